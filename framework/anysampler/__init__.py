@@ -1,0 +1,90 @@
+"""Write a Bayesian model once, fit it with any sampler, and test that the answer is right."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from anysampler.core.arrays import Array, Data, Params, Rng
+from anysampler.core.discrepancy import Discrepancy
+from anysampler.core.errors import InputError, ModelError
+from anysampler.core.model import Model, Need
+from anysampler.core.options import option
+from anysampler.core.outputs import Columns, Fitted, Plot, Study
+from anysampler.core.prior import Prior, PriorSpec
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Draws, Sampler, State
+from anysampler.core.table import Column, Table
+from anysampler.core.update import Update
+from anysampler.priors.continuous import (
+    Beta,
+    Exponential,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    InverseGamma,
+    LogNormal,
+    LogUniform,
+    Normal,
+    StudentT,
+    Uniform,
+)
+from anysampler.priors.elementwise import Elementwise
+from anysampler.priors.vectors import Dirichlet, Ordered, Permutation
+from anysampler.priors.wrapped import Scipy
+from anysampler.registry import hookimpl
+
+if TYPE_CHECKING:
+    from anysampler.api import Result, fit, load, run
+
+__all__ = [
+    "Array",
+    "Beta",
+    "Column",
+    "Columns",
+    "Data",
+    "Dirichlet",
+    "Discrepancy",
+    "Draws",
+    "Elementwise",
+    "Exponential",
+    "Fitted",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "InputError",
+    "InverseGamma",
+    "LogNormal",
+    "LogUniform",
+    "Model",
+    "ModelError",
+    "Need",
+    "Normal",
+    "Ordered",
+    "Params",
+    "Permutation",
+    "Plot",
+    "Prior",
+    "PriorSpec",
+    "Problem",
+    "Result",
+    "Rng",
+    "Sampler",
+    "Scipy",
+    "State",
+    "StudentT",
+    "Study",
+    "Table",
+    "Uniform",
+    "Update",
+    "fit",
+    "hookimpl",
+    "load",
+    "option",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Studies need pandas, which defining or listing a model does not.
+    if name in __all__:
+        return getattr(import_module("anysampler.api"), name)
+    raise AttributeError(f"module 'anysampler' has no attribute {name!r}")

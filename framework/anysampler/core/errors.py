@@ -1,0 +1,56 @@
+"""Errors that are the user's to fix. The command line prints them without a traceback."""
+
+import difflib
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_NOT_THE_USERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")), "<frozen")
+
+
+class InputError(ValueError):
+    """A config, table, option or run folder that cannot be used."""
+
+
+class ModelError(InputError):
+    """A model or other plugged-in code that raised, or broke its contract."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, suggesting the nearest."""
+    names = {known_name.casefold(): known_name for known_name in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), names, n=1)
+    hint = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(list(names.values())[:30]) + (", ..." if len(names) > 30 else "")
+    return InputError(f"unknown {kind} {name!r}.{hint} Known: {listed or 'none'}.")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Prefix any input error with the place where it arose."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+def blame(error: BaseException, doing: str) -> ModelError:
+    """Restate an exception from plugged-in code, pointing at the last line that its author wrote."""
+    text = f"{doing} raised {type(error).__name__}: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    for frame in [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)][-1:]:
+        text += f"\n  {frame.filename}, line {frame.lineno}, in {frame.name}\n    {frame.line}"
+    return ModelError(text)
+
+
+@contextmanager
+def blaming(doing: str) -> Iterator[None]:
+    """Turn whatever plugged-in code raises into a `ModelError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise blame(error, doing) from error

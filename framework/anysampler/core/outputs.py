@@ -1,0 +1,51 @@
+"""What a model sees when it makes its own tables and figures, and what it hands back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from anysampler.core.arrays import Data, Params
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    from anysampler.core.model import Model
+
+Columns: TypeAlias = Mapping[str, Any]
+"""A table, as arrays or lists of one length by column name."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One finished fit. `p` holds all its draws as one batch, fixed parameters included."""
+
+    labels: Mapping[str, str]
+    status: str
+    model: Model
+    data: Data
+    p: Params
+
+
+@dataclass(frozen=True)
+class Study:
+    """The fits that have draws, for the models that share one implementation of an output method.
+
+    `sweep`, `by` and `keep` name the labels that tell fits apart. Every table starts with those columns.
+    """
+
+    fits: Sequence[Fitted]
+    sweep: tuple[str, ...]
+    by: tuple[str, ...]
+    keep: tuple[str, ...]
+    table: Callable[[str], DataFrame]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure that is drawn only on demand. `draw` fills, and may resize, an empty matplotlib figure."""
+
+    caption: str
+    draw: Callable[[Figure], object]

@@ -1,0 +1,157 @@
+"""A model bound to its data, priors, fixed values and discrepancy: all that a sampler sees."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Data, Params, Rng, batch_size, join, take
+from anysampler.core.budget import Budget
+from anysampler.core.calls import Calls, guarded
+from anysampler.core.discrepancy import Discrepancy
+from anysampler.core.errors import InputError, ModelError
+from anysampler.core.model import Model
+from anysampler.core.prior import PriorSpec
+from anysampler.core.space import Space
+from anysampler.core.table import Table
+
+# Draws times rows in one call to a model. Arrays of this size stay in cache, and memory stays flat.
+_VALUES_A_CALL = 2**18
+
+
+class Problem:
+    def __init__(
+        self, model: Model, table: Table, data: Data, space: Space, discrepancy: Discrepancy
+    ) -> None:
+        self.model = model
+        self.table = table
+        self.data = data
+        self.space = space
+        self.discrepancy = discrepancy
+        self.budget = Budget()
+        vectors = frozenset(name for name, it in space.parameters.items() if it.example.entries is not None)
+        self.calls = Calls(model, data, table.rows, vectors)
+        self.batch = max(8, _VALUES_A_CALL // max(table.rows, 16)) if model.batched else 256
+        """The most draws that the model gets at once."""
+
+    @classmethod
+    def build(
+        cls,
+        model: Model,
+        table: Table,
+        discrepancy: Discrepancy,
+        priors: Mapping[str, PriorSpec] = {},
+        fixed: Mapping[str, Any] = {},
+    ) -> "Problem":
+        """Resolve everything that the model derives from the data."""
+        model = guarded(model.resolve, table, fixed)
+        data = guarded(model.prepare, table)
+        return cls(model, table, data, Space(guarded(model.priors, data), priors, fixed), discrepancy)
+
+    def with_responses(self, y: Params) -> "Problem":
+        """The same model, priors and design, with one simulation in place of the observed responses."""
+        table = self.table.having({name: _like(self.table[name], np.ravel(y[name])) for name in y})
+        return Problem(self.model, table, guarded(self.model.prepare, table), self.space, self.discrepancy)
+
+    def pieces(self, p: Params) -> Iterator[Params]:
+        """A batch in pieces that are small enough to hand to the model."""
+        n = batch_size(p)
+        if n <= self.batch:
+            yield p
+        else:
+            yield from (take(p, slice(at, at + self.batch)) for at in range(0, n, self.batch))
+
+    # Likelihood
+
+    def log_likelihood(self, p: Params) -> Array:
+        parts = []
+        for piece in self.pieces(p):
+            self.budget.spend(batch_size(piece))
+            total = self.calls.log_likelihood(piece)
+            if not total.max() < np.inf:
+                row = int(np.argmin(total < np.inf))
+                raise ModelError(
+                    f"`log_likelihood` is {total[row]} at {self.space.describe(piece, row)}. "
+                    "Return -inf where the data are impossible, or narrow the priors."
+                )
+            parts.append(total)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def log_densities(self, z: Array) -> tuple[Array, Array]:
+        """The log prior and log likelihood at real points. The model never sees one that the prior bars."""
+        p, log_prior = self.space.constrain(z)
+        if len(z) and log_prior.min() > -np.inf:
+            return log_prior, self.log_likelihood(p)
+        log_likelihood = np.full(len(z), -np.inf)
+        if (possible := log_prior > -np.inf).any():
+            log_likelihood[possible] = self.log_likelihood(take(p, possible))
+        return log_prior, log_likelihood
+
+    def log_posterior(self, z: Array) -> Array:
+        log_prior, log_likelihood = self.log_densities(z)
+        return log_prior + log_likelihood
+
+    # Simulation
+
+    def simulate(self, p: Params, rng: Rng) -> Params:
+        """Simulated responses by column, blank where the observed ones are."""
+        y = join([self.calls.responses("simulate", piece, rng) for piece in self.pieces(p)])
+        return y | {name: np.where(blank, np.nan, y[name]) for name, blank in self._blanks.items()}
+
+    def summaries(self, p: Params, rng: Rng) -> Array:
+        """The summaries of one simulation at each draw."""
+        parts = []
+        for piece in self.pieces(p):
+            self.budget.spend(batch_size(piece))
+            quick = guarded(self.model.simulate_summaries, piece, self.data, rng)
+            parts.append(self.calls.summaries(self.simulate(piece, rng)) if quick is None else quick)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def distance(self, summaries: Array, weights: Array) -> Array:
+        distances = np.asarray(guarded(self.discrepancy.distance, summaries, self.observed, weights))
+        if distances.shape != (len(summaries),):
+            raise ModelError(f"`distance` gave shape {distances.shape}, not ({len(summaries)},).")
+        return np.where(np.isfinite(distances), distances, np.inf)
+
+    def weights(self, summaries: Array) -> Array:
+        """The weights for `distance`, which a discrepancy may adapt to this sample of simulations."""
+        own = guarded(self.model.summary_weights, self.data)
+        own = np.ones(len(self.observed)) if own is None else np.asarray(own, float)
+        if own.shape != self.observed.shape or not (own >= 0).all() or not own.any():
+            raise ModelError(f"`summary_weights` must give {len(self.observed)} weights, none negative.")
+        return guarded(self.discrepancy.reweigh, summaries, self.observed, own)
+
+    @cached_property
+    def responses(self) -> Params:
+        """The observed responses, as a batch of one."""
+        return {name: self.table[name][None].astype(float) for name in self.model.responses()}
+
+    @cached_property
+    def observed(self) -> Array:
+        """The summaries of the observed responses."""
+        summaries = self.calls.summaries(self.responses)[0]
+        if not np.isfinite(summaries).all():
+            raise InputError(
+                f"summary {np.argmin(np.isfinite(summaries)) + 1} of the observed data is not finite. "
+                "If responses are blank, `summaries` must skip NaN."
+            )
+        return summaries
+
+    @cached_property
+    def noiseless(self) -> bool:
+        """Whether the simulator gives the same responses whatever the seed."""
+        p = self.space.sample(np.random.default_rng(0), 8)
+        first, second = (self.simulate(p, np.random.default_rng(seed)) for seed in (1, 2))
+        return all(np.array_equal(first[name], second[name], equal_nan=True) for name in first)
+
+    @cached_property
+    def _blanks(self) -> Params:
+        blanks = {name: np.isnan(values) for name, values in self.responses.items()}
+        return {name: blank for name, blank in blanks.items() if blank.any()}
+
+
+def _like(observed: Array, simulated: Array) -> Array:
+    """Simulations are floats, but a model that reads counts or choices expects them as it declared."""
+    exact = observed.dtype.kind in "bi" and np.array_equal(simulated, np.round(simulated))
+    return simulated.astype(observed.dtype) if exact else simulated

@@ -1,0 +1,63 @@
+"""The abstract sampler."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from anysampler.core import limits
+from anysampler.core.arrays import Array, Params, Rng
+from anysampler.core.model import Need
+from anysampler.core.options import Options, option
+from anysampler.core.problem import Problem
+
+State: TypeAlias = dict[str, Any]
+"""Arrays, numbers and dicts of them: whatever can be saved and resumed without running code."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Equally weighted draws, one chain after another, and what the sampler knows about them."""
+
+    values: Params
+    chains: int = 1
+    log_density: Array | None = None
+    discrepancy: Array | None = None
+    ess: float | None = None
+    """Left as None, independent draws count in full, and the run loop measures those of Markov chains."""
+    tolerance: float | None = None
+    log_evidence: float | None = None
+    note: str = ""
+    doubt: str = ""
+    """Why the draws may not be what was asked for, and what to try. It makes the fit `unconverged`."""
+
+
+class Sampler(Options, ABC):
+    """Steps towards a posterior. The run loop owns seeding, budgets, stopping and checkpoints."""
+
+    needs: ClassVar[Need]
+    markov: ClassVar[bool] = False
+    """Whether the draws are Markov chains, which the run loop stops on ESS and R-hat."""
+
+    draws: int = option(2000, "how many draws to return", ge=1, le=limits.DRAWS)
+    max_evaluations: int = option(20_000_000, "hard cap on likelihoods or simulations in one fit", ge=1)
+    max_seconds: float = option(3600.0, "hard cap on the time of one fit", gt=0)
+
+    def refusal(self, problem: Problem) -> str | None:
+        """Why this sampler cannot take on the problem; None if it can."""
+        return problem.model.lacks(self.needs, problem.space.fixed)
+
+    @abstractmethod
+    def start(self, problem: Problem, rng: Rng) -> State:
+        """The first state."""
+
+    @abstractmethod
+    def step(self, problem: Problem, state: State, rng: Rng) -> State:
+        """The next state, after a short piece of work. It leaves `state` as it was."""
+
+    @abstractmethod
+    def finish(self, problem: Problem, state: State) -> Draws | None:
+        """The draws so far, or None if there are none. It evaluates nothing, as the budget may be spent."""
+
+    def progress(self, problem: Problem, state: State) -> float:
+        """How much of the work is done; the run loop stops at 1. Markov chains need not say."""
+        return 0.0
