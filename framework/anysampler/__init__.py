@@ -34,6 +34,7 @@ from anysampler.registry import hookimpl
 
 if TYPE_CHECKING:
     from anysampler.api import Result, fit, load, run
+    from anysampler.compiled import kernel, vector_exp
 
 __all__ = [
     "Array",
@@ -77,14 +78,18 @@ __all__ = [
     "Update",
     "fit",
     "hookimpl",
+    "kernel",
     "load",
     "option",
     "run",
+    "vector_exp",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    # Studies need pandas, which defining or listing a model does not.
+    # These need numba or pandas, which defining or listing a model does not.
+    if name in ("kernel", "vector_exp"):
+        return getattr(import_module("anysampler.compiled"), name)
     if name in __all__:
         return getattr(import_module("anysampler.api"), name)
     raise AttributeError(f"module 'anysampler' has no attribute {name!r}")

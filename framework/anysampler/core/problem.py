@@ -101,12 +101,21 @@ class Problem:
 
     def summaries(self, p: Params, rng: Rng) -> Array:
         """The summaries of one simulation at each draw."""
+        self.budget.spend(batch_size(p))
+        quick = guarded(self.model.simulate_summaries, p, self.data, rng)
+        if quick is not None:
+            return quick
         parts = []
         for piece in self.pieces(p):
-            self.budget.spend(batch_size(piece))
-            quick = guarded(self.model.simulate_summaries, piece, self.data, rng)
-            parts.append(self.calls.summaries(self.simulate(piece, rng)) if quick is None else quick)
+            self.budget.spend(0)
+            parts.append(self.calls.summaries(self.simulate(piece, rng)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    @cached_property
+    def summary_batch(self) -> int:
+        """How many draws a sampler should summarise at once."""
+        width = max(len(self.observed), self.space.dimension, 16)
+        return max(8, min(_VALUES_A_CALL // width, 16 * self.batch)) if self.model.batched else self.batch
 
     def distance(self, summaries: Array, weights: Array) -> Array:
         distances = np.asarray(guarded(self.discrepancy.distance, summaries, self.observed, weights))
