@@ -1,0 +1,41 @@
+"""What reading a table gives."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from anysampler.core.arrays import Array
+from anysampler.core.table import Table
+from anysampler.tables.sheet import Sheet
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Group:
+    """The data of one fit."""
+
+    labels: dict[str, str]
+    """Its `by` columns, then its `keep` columns."""
+    table: Table
+    rows: Array | None
+    """The positions of its rows in `Dataset.cells`, or None if they were averaged."""
+
+
+@dataclass
+class Dataset:
+    groups: list[Group]
+    """In order of first appearance."""
+    notes: list[str]
+    """How many rows were kept, why the others were not, and whatever else the user should know."""
+    sources: dict[str, str]
+    """The header in `cells` of each of the model's columns that the file has."""
+    decimal: str
+    """The file's decimal mark. Pass it to `write` with any frame that was made from `cells`."""
+    _sheet: Sheet = field(repr=False)
+
+    @cached_property
+    def cells(self) -> "DataFrame":
+        """The kept rows with all the file's columns, as the user wrote them."""
+        return self._sheet.frame()

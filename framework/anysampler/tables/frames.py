@@ -1,0 +1,38 @@
+"""DataFrames and dicts of arrays."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from anysampler.core.arrays import Array
+from anysampler.core.errors import InputError, within
+from anysampler.tables import limits
+from anysampler.tables.cells import folded
+from anysampler.tables.sheet import Sheet
+
+
+def read_frame(source: Any, origin: str, names: Collection[str]) -> Sheet:
+    import pandas as pd
+
+    with within(origin):
+        try:
+            frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(dict(source))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"give a path, a DataFrame or a dict of equally long arrays ({error})."
+            ) from None
+        limits.require_shape(*frame.shape)
+    absent = set(map(folded, names)) - set(map(folded, frame.columns))
+    if levels := [level for level in frame.index.names if level is not None and folded(level) in absent]:
+        frame = frame.reset_index(levels)
+    columns = [_cells(series) for _, series in frame.items()]
+    return Sheet(origin, list(map(str, frame.columns)), columns, np.arange(1, len(frame) + 1))
+
+
+def _cells(series: Any) -> Array:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        return series.to_numpy(copy=True)
+    cells = series.astype(object).to_numpy(copy=True)
+    cells[series.isna().to_numpy()] = None
+    return cells

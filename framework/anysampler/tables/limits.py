@@ -1,0 +1,23 @@
+"""Sizes past which a table is refused, before it is held in memory."""
+
+from anysampler.core.limits import require_at_most
+
+BYTES = 500_000_000
+"""Of a file, and of what a workbook or an .rds file unpacks to."""
+ROWS = 10_000_000
+COLUMNS = 20_000
+CELLS = 50_000_000
+LABEL_CHARACTERS = 250_000_000
+"""Rows times the longest label in a model's text column, which is what its array takes."""
+
+ADVICE = "Keep only the rows and columns that the model needs, or split the file."
+
+
+def require_bytes(count: int, things: str = "bytes") -> None:
+    require_at_most(BYTES, count, things, ADVICE)
+
+
+def require_shape(rows: int, columns: int) -> None:
+    require_at_most(ROWS, rows, "rows", ADVICE)
+    require_at_most(COLUMNS, columns, "columns", ADVICE)
+    require_at_most(CELLS, rows * columns, "cells", ADVICE)

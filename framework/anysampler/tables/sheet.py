@@ -1,0 +1,116 @@
+"""Cells under a header, whatever format they came in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anysampler.core.arrays import Array
+from anysampler.core.errors import InputError, unknown, within
+from anysampler.tables.cells import folded, shown, text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass
+class Sheet:
+    origin: str
+    headers: list[str]
+    columns: list[Array]
+    """Arrays of numbers, or of objects."""
+    lines: Array
+    """Each row's number as the user sees it."""
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def find(self, name: str | int) -> int | None:
+        """The column with this name or position. An exact name wins over one in another case."""
+        if isinstance(name, int):
+            return name - 1 if name <= len(self.headers) else None
+        alike = self._by_name.get(folded(name), [])
+        found = [column for column in alike if text(self.headers[column]) == text(name)] or alike
+        if len(found) > 1:
+            raise InputError(
+                f"{self.origin}: columns {found[0] + 1} and {found[1] + 1} are both headed {name!r}. "
+                "Rename one, or give its position under `columns`."
+            )
+        return found[0] if found else None
+
+    def require(self, name: str | int) -> int:
+        column = self.find(name)
+        if column is not None:
+            return column
+        with within(self.origin):
+            if isinstance(name, int):
+                raise InputError(f"there is no column {name}: the table has {len(self.headers)}.")
+            raise unknown("column", name, filter(None, map(text, self.headers)))
+
+    def title(self, column: int) -> str:
+        return text(self.headers[column]) or f"#{column + 1}"
+
+    def refusal(self, row: int, column: int, why: str) -> InputError:
+        place = f"{self.origin}, row {self.lines[row]}, column {self.title(column)!r}"
+        return InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
+
+    def distinct(self, column: int) -> tuple[Array, Array]:
+        """A column's distinct cells in order of appearance, and each row's index among them."""
+        from pandas import factorize
+
+        codes, cells = factorize(self.columns[column], use_na_sentinel=False)
+        return cells, codes
+
+    def subset(self, kept: Array) -> "Sheet":
+        if kept.all():
+            return self
+        return replace(self, columns=[cells[kept] for cells in self.columns], lines=self.lines[kept])
+
+    def without_empty_rows(self) -> "Sheet":
+        empty = np.arange(len(self.lines))
+        for cells in self.columns:
+            empty = empty[is_empty(cells[empty])]
+        kept = np.ones(len(self.lines), bool)
+        kept[empty] = False
+        if len(empty):
+            self.notes.append(f"Skipped {counted(len(empty), 'empty row')}.")
+        return self.subset(kept)
+
+    def frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame(dict(enumerate(self.columns))).set_axis(self.unique_headers, axis=1)
+
+    @cached_property
+    def unique_headers(self) -> list[str]:
+        """The headers, a repeated one with spaces after it, which reading ignores."""
+        seen: set[str] = set()
+        headers = []
+        for header in self.headers:
+            while header in seen:
+                header += " "
+            seen.add(header)
+            headers.append(header)
+        return headers
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, header in enumerate(self.headers):
+            columns.setdefault(folded(header), []).append(column)
+        return columns
+
+
+def is_empty(cells: Array) -> Array:
+    if cells.dtype != object:
+        return cells != cells
+    return np.fromiter((not text(cell) for cell in cells), bool, len(cells))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def some(things: Sequence[str]) -> str:
+    return ", ".join(things[:8]) + (", ..." if len(things) > 8 else "")

@@ -1,0 +1,45 @@
+"""Choosing the reader for a source."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from anysampler.core.errors import InputError, within
+from anysampler.tables import limits
+from anysampler.tables.delimited import read_delimited
+from anysampler.tables.frames import read_frame
+from anysampler.tables.rds import read_rds
+from anysampler.tables.selection import Selection
+from anysampler.tables.sheet import Sheet
+from anysampler.tables.workbook import read_workbook
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Source: TypeAlias = "str | os.PathLike[str] | DataFrame | Mapping[str, Any]"
+
+
+def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
+    """The cells of `source`, under the header that holds the most of `names`."""
+    if not isinstance(source, str | os.PathLike):
+        return read_frame(source, "the table", names)
+    path, origin = Path(source), os.fspath(source)
+    with within(origin):
+        data = _contents(path)
+    if path.suffix.lower() == ".rds":
+        return read_rds(data, origin, names)
+    if data.startswith(b"PK\x03\x04"):
+        return read_workbook(data, origin, names, selection.sheet)
+    return read_delimited(data, origin, names, selection.encoding)
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise InputError("this is not a file.")
+        limits.require_bytes(size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.") from None

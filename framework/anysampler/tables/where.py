@@ -1,0 +1,54 @@
+"""Keeping the rows that the user asked for, and saying which were left out."""
+
+import numpy as np
+
+from anysampler.core.errors import InputError, unknown, within
+from anysampler.tables.cells import folded, shown, text
+from anysampler.tables.labels import label_key, read_labels
+from anysampler.tables.numbers import TRUTHS, number
+from anysampler.tables.selection import Selection, Value, listed
+from anysampler.tables.sheet import Sheet, counted, some
+
+
+def keep_rows(sheet: Sheet, selection: Selection, positions: dict[str, int]) -> Sheet:
+    kept = np.ones(len(sheet.lines), bool)
+    for name, values in selection.where.items():
+        labels = read_labels(sheet, positions[name], selection)
+        with within(f"{sheet.origin}, where {name}"):
+            matches = _matches(labels.names, listed(values), selection)[labels.codes]
+        counts = np.bincount(labels.codes[kept & ~matches])
+        if counts.any():
+            reasons = some(
+                [f"{shown(labels.names[at])} ({counts[at]:,})" for at in np.flatnonzero(counts)[:9]]
+            )
+            sheet.notes.append(f"Left out {counted(int(counts.sum()), 'row')} where {name} is {reasons}.")
+        kept &= matches
+    if not kept.any():
+        raise InputError(f"{sheet.origin}: no row meets all the conditions of `where` at once.")
+    return sheet.subset(kept)
+
+
+def _matches(labels: list[str], values: list[Value], selection: Selection) -> np.ndarray:
+    """Which labels are among `values`. Text matches text; a number or a truth matches any way to write it."""
+    found: dict[str | float, list[int]] = {}
+    numeric = not all(isinstance(value, str) for value in values)
+    for at, label in enumerate(labels):
+        found.setdefault(label_key(label, selection.match_case), []).append(at)
+        if numeric and (amount := _amount(label, selection.decimal)) is not None:
+            found.setdefault(amount, []).append(at)
+    matches = np.zeros(len(labels), bool)
+    for value in values:
+        key = label_key(text(value), selection.match_case) if isinstance(value, str) else value
+        if value == "NA" and not selection.na_is_label:
+            key = ""
+        if key not in found:
+            raise unknown("value", value, filter(None, labels))
+        matches[found[key]] = True
+    return matches
+
+
+def _amount(label: str, decimal: str | None) -> float | None:
+    if label.isascii() and label.isdigit() and len(label) < 100:
+        return int(label)  # A long ID would lose digits as a float.
+    readings = (number(label, mark) for mark in decimal or (",." if "," in label else "."))
+    return next((amount for amount in readings if amount is not None), TRUTHS.get(folded(label)))

@@ -1,0 +1,51 @@
+"""Writing a table that is safe to open in a spreadsheet, and that reads back the same."""
+
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anysampler.core.errors import InputError
+from anysampler.tables.cells import escaped
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") -> None:
+    """Write UTF-8 CSV, or TSV for ``.tsv``. The file appears whole or not at all.
+
+    With ``decimal=","``, as from `Dataset.decimal`, numbers get decimal commas and a CSV gets semicolons.
+    """
+    from pandas import DataFrame
+
+    path = Path(path)
+    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if decimal == "," else ","
+    safe = DataFrame({at: _safe(series, decimal) for at, (_, series) in enumerate(frame.items())})
+    headers = [escaped(str(header)) for header in frame.columns]
+    temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        safe.to_csv(
+            temporary, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\r\n"
+        )
+        temporary.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _safe(series: Any, decimal: str) -> Any:
+    if series.dtype.kind in "fiubmM":
+        return series.array
+
+    def cell(value: object) -> object:
+        if isinstance(value, float | np.floating) and value == value:
+            return str(value).replace(".", decimal)
+        return escaped(value) if isinstance(value, str) else value
+
+    return np.fromiter(map(cell, series), object, len(series))
