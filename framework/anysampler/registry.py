@@ -138,7 +138,8 @@ def _module(file: Path) -> types.ModuleType:
         # Workers may not see this disk, so these modules travel to them by value.
         imported = (sys.modules[key] for key in set(sys.modules) - before)
         beside = [it for it in imported if Path(getattr(it, "__file__", None) or "/").parent == file.parent]
-        vars(module)["__sources__"] = sorted(str(it.__file__) for it in [module, *beside])
+        sources = sorted(Path(str(it.__file__)).read_bytes() for it in [module, *beside])
+        vars(module)["__source_hash__"] = hashlib.sha256(b"".join(sources)).hexdigest()
         for travelling in [module, *beside]:
             cloudpickle.register_pickle_by_value(travelling)
     return sys.modules[name]

@@ -1,6 +1,6 @@
 """Calls into a model. Whether or not it is batched, batches go in, and come out with their shapes checked."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,6 +13,8 @@ from anysampler.core.model import Model
 Spread: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 """Like `map`: it may do the work elsewhere, but gives the results in order."""
 
+# Draws times rows in one call to a model. Arrays of this size stay in cache, and memory stays flat.
+VALUES_A_CALL = 2**18
 # Draws of an unbatched model that share a generator. Blocks, not workers, own the random streams.
 _BLOCK = 4
 
@@ -24,6 +26,16 @@ class Calls:
         self.rows = rows
         self.vectors = vectors
         self.spread: Spread = map
+        self.batch = max(8, VALUES_A_CALL // max(rows, 16)) if model.batched else 256
+        """The most draws that the model gets at once."""
+
+    def pieces(self, p: Params) -> Iterator[Params]:
+        """A batch in pieces that are small enough to hand to the model."""
+        n = batch_size(p)
+        if n <= self.batch:
+            yield p
+        else:
+            yield from (take(p, slice(at, at + self.batch)) for at in range(0, n, self.batch))
 
     def log_likelihood(self, p: Params) -> Array:
         n = batch_size(p)

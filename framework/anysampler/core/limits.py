@@ -4,6 +4,8 @@ from anysampler.core.errors import InputError
 
 PARAMETERS = 10_000
 """Free numbers in one fit."""
+CORRELATED_PARAMETERS = 1_000
+"""The same, for a sampler that learns how every pair of them is correlated."""
 DRAWS = 1_000_000
 """Draws asked of one fit."""
 STORED_VALUES = 100_000_000

@@ -1,6 +1,6 @@
 """A model bound to its data, priors, fixed values and discrepancy: all that a sampler sees."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,16 +8,14 @@ import numpy as np
 
 from anysampler.core.arrays import Array, Data, Params, Rng, batch_size, join, take
 from anysampler.core.budget import Budget
-from anysampler.core.calls import Calls, guarded
+from anysampler.core.calls import VALUES_A_CALL, Calls, guarded
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.model import Model
 from anysampler.core.prior import PriorSpec
 from anysampler.core.space import Space
 from anysampler.core.table import Table
-
-# Draws times rows in one call to a model. Arrays of this size stay in cache, and memory stays flat.
-_VALUES_A_CALL = 2**18
+from anysampler.core.update import Update
 
 
 class Problem:
@@ -32,8 +30,6 @@ class Problem:
         self.budget = Budget()
         vectors = frozenset(name for name, it in space.parameters.items() if it.example.entries is not None)
         self.calls = Calls(model, data, table.rows, vectors)
-        self.batch = max(8, _VALUES_A_CALL // max(table.rows, 16)) if model.batched else 256
-        """The most draws that the model gets at once."""
 
     @classmethod
     def build(
@@ -54,19 +50,11 @@ class Problem:
         table = self.table.having({name: _like(self.table[name], np.ravel(y[name])) for name in y})
         return Problem(self.model, table, guarded(self.model.prepare, table), self.space, self.discrepancy)
 
-    def pieces(self, p: Params) -> Iterator[Params]:
-        """A batch in pieces that are small enough to hand to the model."""
-        n = batch_size(p)
-        if n <= self.batch:
-            yield p
-        else:
-            yield from (take(p, slice(at, at + self.batch)) for at in range(0, n, self.batch))
-
     # Likelihood
 
     def log_likelihood(self, p: Params) -> Array:
         parts = []
-        for piece in self.pieces(p):
+        for piece in self.calls.pieces(p):
             self.budget.spend(batch_size(piece))
             total = self.calls.log_likelihood(piece)
             if not total.max() < np.inf:
@@ -92,11 +80,17 @@ class Problem:
         log_prior, log_likelihood = self.log_densities(z)
         return log_prior + log_likelihood
 
+    @cached_property
+    def updates(self) -> list[tuple[Update, frozenset[str]]]:
+        """The model's updates that hold under the priors in force, each with the parameters it is to move."""
+        updates = guarded(self.model.updates, self.data)
+        return [(update, free) for update in updates if (free := update.movable(self.space))]
+
     # Simulation
 
     def simulate(self, p: Params, rng: Rng) -> Params:
         """Simulated responses by column, blank where the observed ones are."""
-        y = join([self.calls.responses("simulate", piece, rng) for piece in self.pieces(p)])
+        y = join([self.calls.responses("simulate", piece, rng) for piece in self.calls.pieces(p)])
         return y | {name: np.where(blank, np.nan, y[name]) for name, blank in self._blanks.items()}
 
     def summaries(self, p: Params, rng: Rng) -> Array:
@@ -106,7 +100,7 @@ class Problem:
         if quick is not None:
             return quick
         parts = []
-        for piece in self.pieces(p):
+        for piece in self.calls.pieces(p):
             self.budget.spend(0)
             parts.append(self.calls.summaries(self.simulate(piece, rng)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -115,7 +109,11 @@ class Problem:
     def summary_batch(self) -> int:
         """How many draws a sampler should summarise at once."""
         width = max(len(self.observed), self.space.dimension, 16)
-        return max(8, min(_VALUES_A_CALL // width, 16 * self.batch)) if self.model.batched else self.batch
+        return (
+            max(8, min(VALUES_A_CALL // width, 16 * self.calls.batch))
+            if self.model.batched
+            else self.calls.batch
+        )
 
     def distance(self, summaries: Array, weights: Array) -> Array:
         distances = np.asarray(guarded(self.discrepancy.distance, summaries, self.observed, weights))

@@ -1,7 +1,7 @@
 """The abstract sampler."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 from anysampler.core import limits
@@ -26,6 +26,8 @@ class Draws:
     """Left as None, independent draws count in full, and the run loop measures those of Markov chains."""
     tolerance: float | None = None
     log_evidence: float | None = None
+    history: Params = field(default_factory=dict)
+    """How the run went, as two named columns: the second is plotted against the first."""
     note: str = ""
     doubt: str = ""
     """Why the draws may not be what was asked for, and what to try. It makes the fit `unconverged`."""
@@ -37,6 +39,9 @@ class Sampler(Options, ABC):
     needs: ClassVar[Need]
     markov: ClassVar[bool] = False
     """Whether the draws are Markov chains, which the run loop stops on ESS and R-hat."""
+    most_parameters: ClassVar[int] = limits.PARAMETERS
+    by_parameter: ClassVar[tuple[str, ...]] = ()
+    """Options that are tables by parameter name. In a sweep, each model gets the entries that it has."""
 
     draws: int = option(2000, "how many draws to return", ge=1, le=limits.DRAWS)
     max_evaluations: int = option(20_000_000, "hard cap on likelihoods or simulations in one fit", ge=1)
@@ -44,7 +49,14 @@ class Sampler(Options, ABC):
 
     def refusal(self, problem: Problem) -> str | None:
         """Why this sampler cannot take on the problem; None if it can."""
-        return problem.model.lacks(self.needs, problem.space.fixed)
+        count = problem.space.dimension
+        if cause := problem.model.lacks(self.needs, problem.space.fixed):
+            return cause
+        if count > self.most_parameters:
+            return f"it takes at most {self.most_parameters:,} free scalars, and there are {count:,}"
+        if count * self.draws > limits.STORED_VALUES:
+            return f"{self.draws:,} draws of {count:,} parameters is past the limit of {limits.STORED_VALUES:,} values"
+        return None
 
     @abstractmethod
     def start(self, problem: Problem, rng: Rng) -> State:

@@ -3,6 +3,7 @@
 Fixing a parameter replaces its prior with a constant. It tells the fit nothing about that prior's parents.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -72,6 +73,12 @@ class Space:
         self.free = [parameter for name, parameter in self.parameters.items() if name not in self.fixed]
 
     def _add(self, name: str, spec: PriorSpec, override: PriorSpec | None, value: Any, rng: Rng) -> None:
+        if (
+            not isinstance(name, str)
+            or not re.fullmatch("[^_/][^/]*", name)
+            or name in ("chain", "draw", "fit")
+        ):
+            raise ModelError("a name must be text with no / or leading _, and not chain, draw or fit.")
         example, parents = self.inspect(spec)
         if override is not None:
             spec = _shaped_like(override, example)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from anysampler.core.arrays import Params, Rng
-from anysampler.core.prior import PriorSpec
+from anysampler.core.errors import ModelError
+from anysampler.core.prior import Prior, PriorSpec
+from anysampler.core.space import Space
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,30 @@ class Update:
     """
     adapts: bool = False
     """Whether `step` copes when only some of `moves` are free."""
+
+    def movable(self, space: Space) -> frozenset[str]:
+        """The parameters that this update is to move; none if it gives way."""
+        for name in [*self.moves, *self.assumes]:
+            if name not in space.parameters or name not in self.assumes:
+                raise ModelError(
+                    f"an update names {name!r}, which must be a parameter listed in its `assumes`."
+                )
+        free = frozenset(self.moves) - space.fixed.keys()
+        if len(free) < len(self.moves) and not self.adapts:
+            return frozenset()
+        for name, parameter in space.parameters.items():
+            if name not in self.assumes:
+                holds = name in space.fixed or not parameter.parents & free
+            elif name in space.fixed:
+                # A fixed value says nothing about its parents, which the update would condition on it.
+                knows = self.adapts and name in self.moves
+                holds = knows or not space.inspect(self.assumes[name])[1] & free
+            else:
+                holds = _same(space.inspect(self.assumes[name])[0], parameter.example)
+            if not holds:
+                return frozenset()
+        return free
+
+
+def _same(assumed: Prior, actual: Prior) -> bool:
+    return assumed.replace(shape=None, labels=None) == actual.replace(shape=None, labels=None)

@@ -1,0 +1,188 @@
+"""A finished fit, as plain data."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced, take
+from anysampler.core.calls import guarded
+from anysampler.core.errors import InputError, ModelError
+from anysampler.core.problem import Problem
+from anysampler.fitting.loop import Outcome, Status
+from anysampler.fitting.summary import summarise
+
+STORED_EXTRAS = 20_000_000
+"""Past this many values, derived and latent quantities are summarised from fewer draws and not stored."""
+_FEWEST_FOR_SUMMARY = 400
+_PRIOR_DRAWS, _MOST_PRIOR_ENTRIES = 400, 200
+
+
+@dataclass(frozen=True)
+class Fit:
+    labels: dict[str, str]
+    variant: int
+    status: Status
+    message: str
+    evaluations: int = 0
+    seconds: float = 0.0
+    tolerance: float | None = None
+    log_evidence: float | None = None
+
+    chains: int = 1
+    draws: Params = field(default_factory=dict)
+    """Free parameters, then derived and latent quantities, as ``(draws, size)``, chain after chain."""
+    free: list[str] = field(default_factory=list)
+    entries: dict[str, list[str] | None] = field(default_factory=dict)
+    """The labels of each vector, and None for each scalar."""
+    scores: Params = field(default_factory=dict)
+    """Each draw's `log_density` or `discrepancy`."""
+    history: Params = field(default_factory=dict)
+    summary: Params = field(default_factory=dict)
+    tables: dict[str, Params] = field(default_factory=dict)
+
+    table: Params = field(default_factory=dict)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    """The model's options that it derived from the table."""
+    fixed: Params = field(default_factory=dict)
+    priors: dict[str, str] = field(default_factory=dict)
+    prior_draws: Params = field(default_factory=dict)
+    scored_rows: str = ""
+    """A hash of the responses that the fit was scored on."""
+    predictive_error: float | None = None
+
+    @property
+    def count(self) -> int:
+        return batch_size(self.draws) if self.draws else int(bool(self.fixed) and self.status == "ok")
+
+    def params(self) -> Params:
+        """The draws of every parameter, fixed ones too, as a model expects them."""
+        constants = {name: value.repeat(self.count, axis=0) for name, value in self.fixed.items()}
+        return {name: self.draws[name] for name in self.free} | constants
+
+
+def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: bool) -> Fit:
+    """Fill in a fit from the run loop's outcome. A fault in the model's outputs does not lose the draws."""
+    space, draws = problem.space, outcome.draws
+    fit = replace(
+        fit,
+        status=outcome.status,
+        message=outcome.message,
+        evaluations=outcome.evaluations,
+        seconds=outcome.seconds,
+        table=dict(problem.table),
+        fixed=space.fixed,
+        priors={it.name: _describe(it.spec, it.parents) for it in space.free},
+    )
+    if draws is None:
+        return fit
+    p = space.complete(draws.values)
+    values = {it.name: p[it.name] for it in space.free}
+    entries = {name: it.example.entries for name, it in space.parameters.items()}
+    markov = draws.chains > 1 and draws.ess is None
+    ess = None if markov else np.inf if draws.ess is None else draws.ess
+    scores = {"log_density": draws.log_density, "discrepancy": draws.discrepancy}
+    from_prior = space.sample(rng, _PRIOR_DRAWS) if space.dimension <= _MOST_PRIOR_ENTRIES else {}
+    fit = replace(
+        fit,
+        tolerance=draws.tolerance,
+        log_evidence=draws.log_evidence,
+        chains=draws.chains,
+        draws=values,
+        free=list(values),
+        entries=entries,
+        scores={name: score for name, score in scores.items() if score is not None},
+        history=draws.history,
+        summary=summarise(values, entries, draws.chains, ess),
+        prior_draws={name: x for name, x in from_prior.items() if name in values},
+    )
+    try:
+        fit = _with_extras(fit, problem, p, ess, rng)
+        tables = guarded(problem.model.tables, p, problem.data, rng)
+        fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
+        return _with_score(fit, problem, p, rng) if compared else fit
+    except InputError as error:
+        return fit if fit.status == "failed" else replace(fit, status="failed", message=str(error))
+
+
+def as_columns(name: str, table: Any) -> Params:
+    """A model's table as plain arrays."""
+    columns = {str(key): np.asarray(table[key]) for key in table}
+    if not name.replace("-", "_").isidentifier() or len({x.shape for x in columns.values()}) > 1:
+        raise ModelError(f"the table {name!r} needs a plain name, and columns of one length.")
+    return {key: x.astype(str) if x.dtype.kind in "OT" else x for key, x in columns.items()}
+
+
+def _describe(spec: object, parents: frozenset[str]) -> str:
+    return f"depends on {', '.join(sorted(parents))}" if callable(spec) else repr(spec)
+
+
+def _with_extras(fit: Fit, problem: Problem, p: Params, ess: float | None, rng: Rng) -> Fit:
+    model, calls = problem.model, problem.calls
+    if not (model.defines("derived") or model.defines("latents")):
+        return fit
+
+    def extras(piece: Params) -> Params:
+        found = calls.quantities(model.derived, piece, problem.data)
+        return found | calls.quantities(model.latents, piece, problem.data, rng=rng)
+
+    sizes = {name: x.shape[1] for name, x in extras(take(p, slice(1))).items()}
+    labels = guarded(model.labels, problem.data)
+    entries: dict[str, list[str] | None] = {}
+    for name, size in sizes.items():
+        if name in p or len(labels.get(name, range(size))) != size:
+            raise ModelError(f"{name!r} needs a name that no parameter has, and a label for each entry.")
+        entries[name] = (
+            list(map(str, labels.get(name, range(1, size + 1)))) if name in labels or size > 1 else None
+        )
+    each, message = batch_size(p) // fit.chains, fit.message
+    affordable = max(_FEWEST_FOR_SUMMARY, STORED_EXTRAS // max(sum(sizes.values()), 1)) // fit.chains
+    chosen = (spaced(each, max(affordable, 1)) + each * np.arange(fit.chains)[:, None]).ravel()
+    values = _filled(extras, problem, take(p, chosen))
+    summary = join([fit.summary, summarise(values, entries, fit.chains, ess)])
+    if affordable < each:
+        values = {}
+        message += f" {', '.join(sizes)}: summarised from {len(chosen):,} draws, and too large to store."
+    draws, entries = fit.draws | values, fit.entries | entries
+    return replace(fit, draws=draws, entries=entries, summary=summary, message=message.strip())
+
+
+def _filled(evaluate: Callable[[Params], Params], problem: Problem, p: Params) -> Params:
+    """Evaluate piece by piece into whole arrays, since joining the pieces would double the memory."""
+    whole: Params = {}
+    at = 0
+    for piece in problem.calls.pieces(p):
+        for name, x in evaluate(piece).items():
+            if name not in whole:
+                whole[name] = np.empty((batch_size(p), x.shape[1]), x.dtype)
+            whole[name][at : at + len(x)] = x
+        at += batch_size(piece)
+    return whole
+
+
+def _with_score(fit: Fit, problem: Problem, p: Params, rng: Rng) -> Fit:
+    """What a comparison needs: the scored rows, and the RMSE of the posterior predictive mean on them."""
+    scored = guarded(problem.model.scored, problem.data)
+    observed = {
+        name: np.where(True if scored is None else scored, y[0], np.nan)
+        for name, y in problem.responses.items()
+    }
+    content = observed or problem.table
+    digest = hashlib.sha256(b"".join(content[name].tobytes() for name in sorted(content))).hexdigest()[:16]
+    if not observed or not problem.model.defines("simulate"):
+        return replace(fit, scored_rows=digest)
+    n = int(np.clip(10_000_000 // problem.table.rows, 100, 1000))
+    totals: dict[str, Array | float] = dict.fromkeys(observed, 0.0)
+    for piece in problem.calls.pieces(take(p, np.resize(spaced(batch_size(p), n), n))):
+        for name, y in problem.simulate(piece, rng).items():
+            totals[name] += y.sum(axis=0)
+    # Several responses have different units, so each is measured against its own spread.
+    units = {name: (np.nanstd(y) or 1.0) if len(observed) > 1 else 1.0 for name, y in observed.items()}
+    errors = np.concatenate(
+        [((totals[name] / n - y) / units[name])[~np.isnan(y)] for name, y in observed.items()]
+    )
+    return replace(
+        fit, scored_rows=digest, predictive_error=float(np.fmin(np.sqrt(np.mean(errors**2)), np.inf))
+    )

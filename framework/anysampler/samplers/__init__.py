@@ -1,0 +1,1 @@
+"""The built-in samplers, and the parts that they share."""

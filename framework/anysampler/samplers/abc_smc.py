@@ -1,0 +1,200 @@
+"""Sequential ABC (after Beaumont, Cornuet, Marin and Robert 2009).
+
+Each generation is an importance sampler that stands alone. It simulates from a proposal, weights each draw by
+prior / proposal, and keeps the closest that are enough. A mixture of local kernels fitted to those, with a
+share of the prior, is the next proposal. The last generation gets the rest of the budget, or runs until it has
+enough draws within `tolerance`. `adjust` then removes the part of each draw that a weighted linear regression
+explains by its summaries' miss (Beaumont, Zhang and Balding 2002).
+"""
+
+import numpy as np
+
+from anysampler.core import limits
+from anysampler.core.arrays import Array, Params, Rng, join, take
+from anysampler.core.options import option
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Draws, State
+from anysampler.samplers.mixture import Mixture, fit_mixture
+from anysampler.samplers.simulating import Approximate
+from anysampler.samplers.weights import effective_size, normalised, resample
+
+_PRIOR_SHARE = 0.04
+_WIDEN = 1.25
+_DISTINCT_SHARE = 0.97
+# A generation that shrinks the proposal's log volume by less than this has stalled.
+_STALL = 0.25
+
+
+class AbcSmc(Approximate):
+    """Sequential ABC with adaptive tolerances and local proposal kernels."""
+
+    most_parameters = limits.CORRELATED_PARAMETERS
+
+    simulations: int | None = option(None, "the budget; by default 100 x draws, and at least 50,000", ge=1)
+    adjust: bool = option(False, "correct the draws by linear regression on their summaries")
+
+    def refusal(self, problem: Problem) -> str | None:
+        if (cause := super().refusal(problem)) or not self.adjust:
+            return cause
+        if problem.noiseless:
+            return "the simulator has no noise, so `adjust` would collapse the draws to a point"
+        if 10 * len(problem.observed) > self.draws:
+            return f"`adjust` needs at least 10 draws for each of the {len(problem.observed)} summaries"
+        return None
+
+    def start(self, problem: Problem, rng: Rng) -> State:
+        size = min(8 * _training(problem), self._budget() // 4)
+        first = self._generation(size, final=size < 2 * _training(problem))
+        seed = int(rng.integers(2**62))
+        return first | {"total": 0, "stalls": 0, "volume": np.inf, "seed": seed, "history": np.empty((0, 2))}
+
+    def _generation(self, size: int, final: bool) -> State:
+        return {"size": size, "final": final, "simulated": 0, "accepted": 0, "pool": {}}
+
+    def _budget(self) -> int:
+        if self.tolerance is not None:
+            return self.max_evaluations
+        return self.simulations or min(max(100 * self.draws, 50_000), self.max_evaluations)
+
+    def step(self, problem: Problem, state: State, rng: Rng) -> State:
+        if not state["final"] and state["simulated"] >= state["size"]:
+            state = self._next_generation(problem, state, rng)
+        left = self._budget() - state["total"] if state["final"] else state["size"] - state["simulated"]
+        most = min(problem.summary_batch, 4000 if self.tolerance is not None else left)
+        z, p, log_prior = self._propose(problem, state, problem.budget.afford(min(left, most)), rng)
+        summaries = problem.summaries(p, rng)
+        # A given tolerance needs units that stay put; otherwise each generation rescales the summaries.
+        rescale = "weights" not in state or (not state["simulated"] and self.tolerance is None)
+        weights = problem.weights(summaries) if rescale else state["weights"]
+        distance = problem.distance(summaries, weights)
+        new = {"z": z, "log_prior": log_prior, "distance": distance}
+        return state | {
+            "weights": weights,
+            "pool": self._pooled(problem, state, new | ({"summaries": summaries} if self.adjust else {})),
+            "simulated": state["simulated"] + len(z),
+            "total": state["total"] + len(z),
+            "accepted": state["accepted"] + int(np.count_nonzero(distance <= (self.tolerance or 0))),
+        }
+
+    def _propose(self, problem: Problem, state: State, n: int, rng: Rng) -> tuple[Array, Params, Array]:
+        space = problem.space
+        from_prior = rng.random(n) < (_PRIOR_SHARE if "mixture" in state else 1)
+        z = (
+            Mixture(**state["mixture"]).sample(n, rng)
+            if "mixture" in state
+            else np.empty((n, space.dimension))
+        )
+        if from_prior.any():
+            z[from_prior] = space.unconstrain(space.sample(rng, int(from_prior.sum())), rng)
+        p, log_prior = space.constrain(z)
+        possible = log_prior > -np.inf
+        if not possible.any():
+            return self._propose(problem, state, n, rng)
+        return (z, p, log_prior) if possible.all() else (z[possible], take(p, possible), log_prior[possible])
+
+    def _pooled(self, problem: Problem, state: State, new: Params) -> Params:
+        """This generation's closest simulations, closest first, with their log weights."""
+        pool, most = state["pool"], 20 * max(self.draws, _training(problem))
+        worst = pool["distance"][-1] if pool and len(pool["distance"]) == most else np.inf
+        new = take(new, np.flatnonzero(new["distance"] < worst))
+        log_prior = new.pop("log_prior")
+        new["log_weight"] = np.zeros(len(log_prior))
+        if "mixture" in state and len(log_prior):
+            log_ratio = Mixture(**state["mixture"]).log_density(new["z"]) - log_prior
+            new["log_weight"] = -np.logaddexp(np.log(_PRIOR_SHARE), np.log1p(-_PRIOR_SHARE) + log_ratio)
+        both = join([pool, new]) if pool else new
+        return take(both, np.argsort(both["distance"], kind="stable")[:most])
+
+    def _next_generation(self, problem: Problem, state: State, rng: Rng) -> State:
+        pool, wanted = state["pool"], _training(problem)
+        if len(pool["distance"]) < wanted:  # Most simulations were not finite, so carry on.
+            return state | {"size": 2 * state["size"]}
+        chosen = take(pool, slice(max(_fewest_effective(pool, wanted), self._within_tolerance(pool))))
+        weights = normalised(chosen["log_weight"])
+        # One heavy weight must not collapse the proposal, which need only be roughly right.
+        mixture = fit_mixture(chosen["z"], np.minimum(weights, 4 / wanted), rng, _WIDEN)
+        volume = -float(weights @ mixture.log_density(chosen["z"]))
+        stalls = state["stalls"] + 1 if volume > state["volume"] - _STALL else 0
+        size = state["size"] * (2 if stalls else 1)
+        if self.tolerance is None:
+            final = stalls == 2 or state["total"] + size > self._budget() / 2
+        else:
+            cost = 2 * self.draws * state["simulated"] / (state["accepted"] + 1e-9)
+            final = state["accepted"] >= wanted / 2 or cost < 2 * size
+        following = {"mixture": mixture._asdict(), "volume": volume, "stalls": stalls, "previous": pool}
+        history = np.vstack([state["history"], [state["total"], chosen["distance"][-1]]])
+        return state | self._generation(size, final) | following | {"history": history}
+
+    def _within_tolerance(self, pool: Params) -> int:
+        return (
+            0 if self.tolerance is None else int(np.searchsorted(pool["distance"], self.tolerance, "right"))
+        )
+
+    def progress(self, problem: Problem, state: State) -> float:
+        if self.tolerance is None:
+            return state["total"] / self._budget()
+        if self.hopeless(state["accepted"], state["simulated"]):
+            return 1.0
+        within = self._within_tolerance(state["pool"]) if state["pool"] else 0
+        if within == 20 * max(self.draws, _training(problem)):
+            return 1.0
+        return _adequacy(state["pool"]["log_weight"][:within], self.draws) if within else 0.0
+
+    def finish(self, problem: Problem, state: State) -> Draws | None:
+        pool = state["pool"]
+        if "previous" in state and state["simulated"] < state["size"] and self.progress(problem, state) < 1:
+            pool = state["previous"]
+        if not pool or not len(pool["distance"]):
+            return None
+        count, doubt = self._within_tolerance(pool), ""
+        if not count or _adequacy(pool["log_weight"][:count], self.draws) < 1:
+            if self.tolerance is not None:
+                doubt = self.unreachable(state["accepted"], state["simulated"], pool["distance"][0])
+            count = _fewest_effective(pool, self.draws)
+            while count < len(pool["distance"]) and _adequacy(pool["log_weight"][:count], self.draws) < 1:
+                count += count // 20 + 1
+        pool = take(pool, slice(count))
+        weights, tolerance = (
+            normalised(pool["log_weight"]),
+            float(max(pool["distance"][-1], self.tolerance or 0)),
+        )
+        ess = min(effective_size(weights), self.draws)
+        if ess < self.draws / 2 and not doubt:
+            doubt = f"the weights collapsed to {ess:.0f} effective draws. Raise `simulations`."
+        z = _adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
+        rng = np.random.default_rng(state["seed"])
+        chosen = rng.permutation(resample(weights, self.draws, rng))
+        p, history = (
+            problem.space.constrain(z[chosen])[0],
+            np.vstack([state["history"], [state["total"], tolerance]]),
+        )
+        return self.drawn(
+            problem, p, tolerance, history, discrepancy=pool["distance"][chosen], ess=ess, doubt=doubt
+        )
+
+
+def _training(problem: Problem) -> int:
+    """How many effective draws a proposal is fitted to."""
+    return max(300, 40 * problem.space.dimension)
+
+
+def _fewest_effective(pool: Params, wanted: int) -> int:
+    """How many of the closest it takes to make `wanted` effective draws; all, if that is too few."""
+    weights = normalised(pool["log_weight"])
+    enough = np.cumsum(weights) ** 2 >= (wanted - 1e-6) * np.cumsum(weights**2) + 1e-300
+    return int(np.argmax(enough)) + 1 if enough.any() else len(weights)
+
+
+def _adequacy(log_weights: Array, draws: int) -> float:
+    """At least 1 if resampling gives `draws` effective draws with hardly any repeats."""
+    weights = normalised(log_weights)
+    distinct = np.minimum(weights, 1 / draws).sum()
+    return float(min((effective_size(weights) + 1e-6) / draws, distinct / _DISTINCT_SHARE))
+
+
+def _adjusted(z: Array, misses: Array, weights: Array) -> Array:
+    centred = misses - weights @ misses
+    scale = np.sqrt(weights @ centred**2) + 1e-12 * np.abs(misses).max(axis=0) + 1e-300
+    root = np.sqrt(weights)[:, None]
+    slopes = np.linalg.lstsq(root * centred / scale, root * (z - weights @ z), rcond=1e-3)[0]
+    return z - (misses / scale) @ slopes

@@ -1,0 +1,89 @@
+"""The emcee library (Foreman-Mackey, Hogg, Lang and Goodman 2013), vectorised, in real space.
+
+Each ensemble is a chain, whose draws are its walkers' paths end to end.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from anysampler.core import limits
+from anysampler.core.arrays import Array, Params, Rng
+from anysampler.core.options import option
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import State
+from anysampler.samplers.chains import LOG_DENSITY, Chains
+
+# The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
+_WALKERS_APART = 0.05
+
+
+class Emcee(Chains):
+    """Ensembles of walkers from the emcee library, with stretch and differential-evolution moves."""
+
+    most_parameters = limits.CORRELATED_PARAMETERS
+
+    ensemble: int = option(
+        32, "walkers in a chain, or 3 for each parameter if that is more", ge=8, le=100_000
+    )
+
+    def walkers(self, problem: Problem) -> int:
+        return max(self.ensemble, 3 * problem.space.dimension)
+
+    def begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
+        z = problem.space.unconstrain(starts, rng)
+        # Walkers that lie in a plane would never leave it.
+        jittered = z + 1e-6 * (z.std(axis=0) + 1e-3) * rng.standard_normal(z.shape)
+        z = np.where((problem.log_posterior(jittered) > -np.inf)[:, None], jittered, z)
+        shape = (self.chains, -1)
+        return {"z": z.reshape(*shape, z.shape[1]), "log_posterior": problem.log_posterior(z).reshape(shape)}
+
+    def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
+        import emcee
+
+        z, log_posterior = state["own"]["z"].copy(), state["own"]["log_posterior"].copy()
+        path = np.empty((int(record.sum()), *z.shape))
+        densities = np.empty(path.shape[:3])
+        moves = [
+            (emcee.moves.DEMove(), 0.6),
+            (emcee.moves.StretchMove(), 0.3),
+            (emcee.moves.DEMove(gamma0=1.0), 0.1),  # A whole difference carries a walker to another mode.
+        ]
+        for chain in range(self.chains):
+            sampler = emcee.EnsembleSampler(*z.shape[1:], problem.log_posterior, moves=moves, vectorize=True)
+            sampler.compute_log_prob = _direct(problem.log_posterior)
+            # emcee would otherwise copy numpy's global stream into every ensemble.
+            stream = np.random.RandomState(rng.integers(2**32, size=4)).get_state()
+            begun = emcee.State(z[chain], log_posterior[chain], random_state=stream)
+            steps = sampler.sample(begun, iterations=len(record), skip_initial_state_check=True, store=False)
+            kept = 0
+            for marked, walkers in zip(record, steps, strict=True):
+                if marked:
+                    path[kept, chain], densities[kept, chain] = walkers.coords, walkers.log_prob
+                    kept += 1
+            z[chain], log_posterior[chain] = walkers.coords, walkers.log_prob
+        own = {"z": z, "log_posterior": log_posterior}
+        if not len(path):
+            return own, []
+        p, log_prior = problem.space.constrain(path.reshape(-1, z.shape[2]))
+        log_density = densities.ravel() - log_prior + problem.space.log_prior(p)
+        return own, [{it.name: p[it.name] for it in problem.space.free} | {LOG_DENSITY: log_density[:, None]}]
+
+    def doubt(self, problem: Problem, state: State, kept: Params) -> str:
+        """Pooling an ensemble hides walkers that are stuck, or that keep to a mode of their own."""
+        advice = "Raise `max_steps`, or use smc."
+        continuous = [kept[it.name] for it in problem.space.free if not it.example.discrete]
+        if continuous and (stuck := np.count_nonzero(np.diff(continuous[0][:, :, 0]).any(axis=1) == 0)):
+            return f"{stuck} of {len(continuous[0])} walkers never moved. {advice}"
+        for name, values in kept.items():
+            x = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=(0, 1)))
+            apart = x.mean(axis=1).var(axis=0) / (x.var(axis=(0, 1)) + 1e-12 * x.mean(axis=(0, 1)) ** 2)
+            if (apart > _WALKERS_APART).any():
+                return f"the walkers have not mixed in {name.strip('_').replace('_', ' ')}. {advice}"
+        return ""
+
+
+def _direct(log_posterior: Callable[[Array], Array]) -> Callable[[Array], tuple[Array, Any]]:
+    """emcee's own wrapper converts each walker's value in Python, and prints a traceback on any error."""
+    return lambda z: (log_posterior(z), None)

@@ -1,0 +1,117 @@
+"""Gibbs sampling: the model's own updates in order, then slice sampling for whatever they do not move.
+
+Slices run along directions that the history shows to be uncorrelated. If the chains had scouts, each sweep
+ends with a Metropolis jump to a draw from a mixture fitted to them, which carries a chain between modes.
+"""
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, join
+from anysampler.core.errors import ModelError
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import State
+from anysampler.core.update import Update
+from anysampler.samplers.chains import LOG_DENSITY, Chains
+from anysampler.samplers.mixture import Mixture, covariance_root, fit_mixture
+from anysampler.samplers.slicing import slice_step
+
+_MOST_ROTATED = 200
+_UNVISITED_SHARE = 0.03
+
+
+class Gibbs(Chains):
+    """The model's own `updates`, and slice sampling for every parameter that has none."""
+
+    def begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
+        own: State = {"p": starts, "adapted": 0}
+        if not scouts:
+            return own | {"directions": np.ones(len(_sliced(problem)))}
+        z = scouts["z"]
+        p, _ = problem.space.constrain(z)
+        return own | {
+            "directions": _directions(z, _sliced(problem)),
+            "mixture": fit_mixture(z, np.ones(len(z)), rng)._asdict(),
+            "scouts": p | {LOG_DENSITY: problem.space.log_prior(p) + scouts["log_likelihood"]},
+        }
+
+    def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
+        space, own, sliced = problem.space, dict(state["own"]), _sliced(problem)
+        if len(sliced) and state["steps"] >= max(64, 2 * own["adapted"]):
+            past = {name: x.reshape(-1, x.shape[2]) for name, x in self.after_warm_up(state).items()}
+            own["directions"] = _directions(space.unconstrain(space.complete(past), rng), sliced)
+            own["adapted"] = state["steps"]
+        p, recorded = {name: x.copy() for name, x in own["p"].items()}, []
+        for marked in record:
+            for update, free in problem.updates:
+                problem.budget.spend(self.chains)
+                p |= apply_update(problem, update, free, p, rng)
+            if len(sliced) or "mixture" in own:
+                p |= self._generic_moves(problem, own, sliced, p, rng)
+            if marked:
+                recorded.append({it.name: p[it.name].copy() for it in space.free})
+        own["p"] = p
+        if not recorded:
+            return own, []
+        draws = join(recorded)
+        whole = space.complete(draws)
+        log_density = space.log_prior(whole) + problem.log_likelihood(whole)
+        if not np.isfinite(log_density).all():
+            where = space.describe(whole, int(np.argmin(np.isfinite(log_density))))
+            raise ModelError(f"an update moved to an impossible point, {where}.")
+        return own, [draws | {LOG_DENSITY: log_density[:, None]}]
+
+    def _generic_moves(self, problem: Problem, own: State, sliced: Array, p: Params, rng: Rng) -> Params:
+        z = problem.space.unconstrain(p, rng)
+        current = problem.log_posterior(z)
+        # Trying ahead saves calls, which pays only while a call costs more than its arithmetic.
+        tries = 6 if problem.model.batched and problem.table.rows <= 1000 else 1
+        for at, scale in enumerate(own["directions"]):
+            direction = np.zeros(z.shape[1])
+            direction[sliced if np.ndim(scale) else sliced[at]] = scale
+            slice_step(problem.log_posterior, z, current, direction, tries, rng)
+        if "mixture" in own:
+            proposed, log_ratio = Mixture(**own["mixture"]).propose(z, np.ones(len(z)), rng)
+            jumps = -rng.standard_exponential(len(z)) < log_ratio + problem.log_posterior(proposed) - current
+            z[jumps] = proposed[jumps]
+        return problem.space.constrain(z)[0]
+
+    def doubt(self, problem: Problem, state: State, kept: Params) -> str:
+        """A few chains can all miss a mode, and agree, when many scouts did not."""
+        scouts = state["own"].get("scouts")
+        if scouts is None:
+            return ""
+        plausible = scouts[LOG_DENSITY] >= kept[LOG_DENSITY].min() - problem.space.dimension
+        for name in (it.name for it in problem.space.free):
+            beyond = (scouts[name] < kept[name].min(axis=(0, 1))) | (
+                scouts[name] > kept[name].max(axis=(0, 1))
+            )
+            if (beyond & plausible[:, None]).mean(axis=0).max() > _UNVISITED_SHARE:
+                return f"the search for starts found likely values of {name} that no chain visited. Use smc."
+        return ""
+
+
+def apply_update(problem: Problem, update: Update, free: frozenset[str], p: Params, rng: Rng) -> Params:
+    """One step of a model's update: new values of `free`, and the update's memory."""
+    new = problem.calls.quantities(update.step, p, free, rng=rng)
+    for name in free:
+        if name not in new or new[name].shape != p[name].shape:
+            raise ModelError(f"an update that moves {name!r} must return it with shape {p[name].shape}.")
+    return {name: x for name, x in new.items() if name in free or name[0] == "_"}
+
+
+def _sliced(problem: Problem) -> Array:
+    """The real coordinates that no update moves."""
+    moved = {name for _, free in problem.updates for name in free}
+    spans = (it.span for it in problem.space.free if it.name not in moved)
+    return np.array([at for span in spans for at in range(span.start, span.stop)], np.intp)
+
+
+def _directions(z: Array, sliced: Array) -> Array:
+    """Rows that whiten the sliced coordinates; or, if there are too many, just each one's sd."""
+    if not 0 < len(sliced) <= _MOST_ROTATED:
+        return z[:, sliced].std(axis=0) + 1e-9
+    _, root = covariance_root(z[:, sliced], np.full(len(z), 1 / len(z)))
+    sd = np.linalg.norm(root, axis=1, keepdims=True)
+    left, lengths, _ = np.linalg.svd(root / sd)
+    # The symmetric root stays as close to the axes as it can, which suits funnels and hard edges.
+    return (sd * ((left * lengths) @ left.T)).T
