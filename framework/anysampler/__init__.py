@@ -33,7 +33,7 @@ from anysampler.priors.wrapped import Scipy
 from anysampler.registry import hookimpl
 
 if TYPE_CHECKING:
-    from anysampler.api import Result, fit, load, run
+    from anysampler.api import Result, UntrustedFit, fit, load, run, simulate
     from anysampler.compiled import kernel, vector_exp
 
 __all__ = [
@@ -75,6 +75,7 @@ __all__ = [
     "Study",
     "Table",
     "Uniform",
+    "UntrustedFit",
     "Update",
     "fit",
     "hookimpl",
@@ -82,6 +83,7 @@ __all__ = [
     "load",
     "option",
     "run",
+    "simulate",
     "vector_exp",
 ]
 

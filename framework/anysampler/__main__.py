@@ -1,0 +1,3 @@
+from anysampler.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,169 @@
+"""The Python interface: `fit`, `run`, `load`, `simulate`, and their result."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from anysampler.core.discrepancy import Discrepancy
+from anysampler.core.errors import InputError
+from anysampler.core.model import Model
+from anysampler.core.sampler import Sampler
+from anysampler.fitting.loop import TRUSTED
+from anysampler.study import folder
+from anysampler.study.conduct import conduct
+from anysampler.study.config import Config
+from anysampler.study.plan import Plan, describe
+from anysampler.study.pools import Pool
+from anysampler.study.predict import predict
+from anysampler.study.results import Results
+from anysampler.study.simulate import simulate as simulate_config
+from anysampler.tables import Source
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ConfigLike: TypeAlias = PathLike | Mapping[str, Any]
+
+
+class UntrustedFit(UserWarning):
+    """Some fit ended `unconverged` or `failed`."""
+
+
+class Result(Results):
+    """One fit or a whole study."""
+
+    def predict(
+        self, table: Source | None = None, *, draws: int | None = None, best: bool = False
+    ) -> DataFrame:
+        """Predictive means and intervals for each row; or a row for each of `draws`, or of the `best` draws."""
+        return predict(self, table, draws, best)
+
+    def plot_names(self) -> list[str]:
+        from anysampler.report import plots
+
+        return list(plots(self))
+
+    def plot(self, name: str) -> Figure:
+        """Any figure of the report."""
+        from anysampler.report import draw
+
+        return draw(self, name)
+
+    def report(self, out: PathLike | None = None) -> Path:
+        """Write report.html and figures/, by default into the run folder, and return the page's path."""
+        from anysampler.report import write_report
+
+        target = Path(out) if out else self.folder
+        if target is None:
+            raise InputError("this result has no run folder, so say where to write the report.")
+        return write_report(self, target)
+
+    def __repr__(self) -> str:
+        count = f"{len(self.fits):,} fits" if len(self.fits) > 1 else "1 fit"
+        return f"<Result: {count}, {self.status}>\n{self.summary().to_string(index=False, max_rows=30)}"
+
+
+def fit(
+    model: str | Model | type[Model] | Mapping[str, Any],
+    table: Source,
+    *,
+    sampler: str | Sampler | Mapping[str, Any] | None = None,
+    discrepancy: str | Discrepancy | Mapping[str, Any] | None = None,
+    priors: Mapping[str, Any] = {},
+    fixed: Mapping[str, Any] = {},
+    sweep: Mapping[str, Sequence[Any]] = {},
+    draws: int | None = None,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    client: Any = None,
+    overwrite: bool = False,
+    report: bool = False,
+    progress: bool = True,
+    **data: Any,
+) -> Result:
+    """Fit a model to a table, which is a path, a DataFrame or a dict of arrays.
+
+    A model, sampler or discrepancy is a name, an instance, or a dict like its section of a config. Other
+    keywords are those of `[data]`: `by`, `keep`, `where`, `columns` and so on. See `run` for the rest.
+    """
+    named = {"model": model, "sampler": sampler, "discrepancy": discrepancy}
+    settings: dict[str, Any] = {
+        kind: dict(it) if isinstance(it, Mapping) else {"name": it}
+        for kind, it in named.items()
+        if it is not None
+    }
+    if draws is not None:
+        settings.setdefault("sampler", {})["draws"] = draws
+    source = Path(table) if isinstance(table, os.PathLike) else table
+    settings |= {
+        "data": {"path": source, **data},
+        "priors": priors,
+        "fixed": fixed,
+        "sweep": sweep,
+        "seed": seed,
+    }
+    return run(
+        settings, out, workers=workers, client=client, overwrite=overwrite, report=report, progress=progress
+    )
+
+
+def run(
+    config: ConfigLike,
+    out: PathLike | None = None,
+    *,
+    changes: Mapping[str, Any] = {},
+    workers: int | None = None,
+    client: Any = None,
+    overwrite: bool = False,
+    report: bool = False,
+    progress: bool = True,
+) -> Result:
+    """Run a config, which is a path or a dict, with `changes` to its dotted keys.
+
+    With `out`, fits are saved to that run folder as they end, and running again resumes. `client` is a Dask
+    client or a scheduler's address; without one, fits run on `workers` local processes, by default all cores.
+    """
+    if report and not out:
+        raise InputError("a report needs a run folder: give `out`.")
+    result = conduct(
+        Plan.of(as_config(config).having(changes)),
+        Result,
+        Pool(workers, client),
+        Path(out) if out else None,
+        overwrite=overwrite,
+        progress=progress,
+        then=lambda result: report and result.report(),
+    )
+    if doubtful := [it for it in result.fits if it.status not in TRUSTED]:
+        which = f"{len(doubtful):,} of {len(result.fits):,} fits are not to be trusted. {describe(doubtful[0].labels)}: "
+        text = f"{which if len(result.fits) > 1 else ''}{doubtful[0].status}: {doubtful[0].message}"
+        warnings.warn(text, UntrustedFit, stacklevel=2)
+    return result
+
+
+def load(run_folder: PathLike, model: Model | type[Model] | None = None) -> Result:
+    """Open a run folder, running no code from it. To predict or plot with a model that is neither installed
+    nor in a file, pass it as `model`."""
+    manifest, fits, study_tables = folder.read(Path(run_folder))
+    models = {}
+    for at, variant in enumerate(manifest["variants"] if model else []):
+        options = {key: value for key, value in variant["model"].items() if key != "name"}
+        models[at] = model(**options) if isinstance(model, type) else model
+    return Result(manifest, fits, study_tables, models, Path(run_folder))  # type: ignore[arg-type]
+
+
+def simulate(config: ConfigLike, changes: Mapping[str, Any] = {}) -> tuple[DataFrame, DataFrame]:
+    """The config's table with its responses simulated, and the true parameters."""
+    simulation = simulate_config(as_config(config).having(changes))
+    return simulation.table, simulation.parameters
+
+
+def as_config(config: ConfigLike) -> Config:
+    return Config(dict(config)) if isinstance(config, Mapping) else Config.read(Path(config))

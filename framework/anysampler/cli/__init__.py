@@ -1,0 +1,29 @@
+"""The command line. Each command is a module with a `run` function, imported only when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from anysampler.cli.arguments import parser
+from anysampler.core.errors import InputError
+
+REFUSED, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    try:
+        return import_module(f"anysampler.cli.{options.module}").run(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return REFUSED
+    except MemoryError:
+        print("error: out of memory. Ask for fewer draws or workers, or split the study.", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print("\nInterrupted." + " The same command resumes." * (options.module == "fit"), file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

@@ -1,0 +1,69 @@
+"""The commands and their arguments."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="anysampler",
+        description="Write a Bayesian model once, and fit it with any sampler.",
+        epilog="Exit status: 0, every fit is ok or approximate; 1, some fit or check is not; 2, input refused.",
+    )
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, module: str = "") -> ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        sub.set_defaults(module=module or name)
+        return sub
+
+    fit = command("fit", "fit a config and write its run folder; run again, it resumes")
+    _config(fit)
+    _running(fit, "the run folder; by default one in runs/ named after this config and its content")
+    fit.add_argument("--overwrite", action="store_true", help="replace the run that is in the folder")
+    fit.add_argument("--no-report", action="store_true", help="skip report.html and figures/")
+
+    predict = command("predict", "predict from a run, for its own rows or new ones")
+    predict.add_argument("run", type=Path, metavar="RUN")
+    predict.add_argument("data", type=Path, nargs="?", metavar="DATA")
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE")
+    predict.add_argument("--draws", type=int, metavar="N", help="one row for each of N draws")
+    predict.add_argument("--best", action="store_true", help="use the best draw, or the N best")
+
+    simulate = command("simulate", "write a config's table with its response simulated")
+    _config(simulate)
+    simulate.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+    report = command("report", "write a run's report.html and figures/")
+    report.add_argument("run", type=Path, metavar="RUN")
+
+    init = command("init", "write a bundled example, or for `plugin` a working plugin package")
+    init.add_argument("name", metavar="NAME", help="`anysampler list` names the examples")
+    init.add_argument("folder", type=Path, metavar="DIR")
+
+    listing = command("list", "show what is registered, or the options of one name", "listing")
+    listing.add_argument("name", nargs="?", metavar="NAME")
+    return top
+
+
+def _config(command: ArgumentParser) -> None:
+    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in fixed.lr=0.5")
+
+
+def _running(command: ArgumentParser, out: str) -> None:
+    command.add_argument("--out", type=Path, metavar="DIR", help=out)
+    command.add_argument("--sampler", metavar="NAME", help="in place of the config's")
+    command.add_argument("--workers", type=int, metavar="N", help="local processes; by default every core")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="spread the fits over a Dask cluster")
+
+
+def configured(options: Any) -> Any:
+    """The config that a command names, with its `--set` and `--sampler` applied."""
+    from anysampler.study.config import Config, assignment
+
+    changes = dict(map(assignment, options.set))
+    if getattr(options, "sampler", None):
+        changes["sampler.name"] = options.sampler
+    return Config.read(options.config).having(changes)

@@ -1,0 +1,87 @@
+"""Tables and statuses on the terminal. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+
+from anysampler.fitting.loop import TRUSTED
+from anysampler.study.plan import describe
+from anysampler.study.results import Results
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_ROWS, _MOST_MESSAGES = 40, 8
+_STYLES = {"ok": "green", "approximate": "cyan", "unconverged": "yellow", "failed": "red"}
+
+
+def say(text: str, style: str | None = None) -> None:
+    Console(markup=False, highlight=False, emoji=False).print(text, style=style, soft_wrap=True)
+
+
+def show_table(frame: DataFrame, whole: str = "") -> None:
+    """`whole` says where to find the rows that there is no room for."""
+    frame = frame.dropna(axis=1, how="all")
+    table = Table(box=None, pad_edge=False)
+    for header, dtype in frame.dtypes.items():
+        table.add_column(str(header), justify="right" if dtype.kind in "fiu" else "left", no_wrap=True)
+    shown = frame.head(_MOST_ROWS) if len(frame) <= _MOST_ROWS or not whole else frame.head(_MOST_ROWS // 3)
+    for row in shown.itertuples(index=False):
+        table.add_row(*(_cell(header, value) for header, value in zip(frame.columns, row, strict=True)))
+    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+    if len(shown) < len(frame):
+        say(f"... and {len(frame) - len(shown):,} more rows{f' in {whole}' if whole else ''}")
+
+
+def _cell(header: str, value: Any) -> str:
+    if not isinstance(value, float):
+        return "".join(character if character.isprintable() else " " for character in str(value))
+    if value != value:
+        return ""
+    return (
+        f"{value:.3f}"
+        if header == "rhat"
+        else f"{value:.0f}"
+        if 1000 <= abs(value) < 1e7 or header == "ess"
+        else f"{value:.4g}"
+    )
+
+
+def show_results(results: Results) -> None:
+    summary, labels = results.summary(), results.manifest["sweep"] + results.manifest["keep"]
+    if results.manifest["by"] and len(summary) > _MOST_ROWS:
+        medians = summary.groupby([*labels, "parameter"], sort=False)["median"]
+        across = (
+            medians.quantile([0.5, 0.25, 0.75]).unstack(sort=False).set_axis(["median", "25%", "75%"], axis=1)
+        )
+        say("Posterior medians, across groups (each fit is in summary.csv):")
+        show_table(across.reset_index(), "summary.csv")
+    elif len(summary):
+        show_table(summary, "summary.csv")
+    if results.manifest["sweep"]:
+        several = len(results.table("comparison")) > _MOST_ROWS
+        say("\nGroups that each variant fits best:" if several else "\nComparison:")
+        name = "comparison_counts" if several else "comparison"
+        show_table(results.table(name), f"{name}.csv")
+    say("")
+    _show_statuses(results)
+
+
+def _show_statuses(results: Results) -> None:
+    if len(results.fits) == 1:
+        fit = results.fit
+        evidence = "" if fit.log_evidence is None else f", log evidence {fit.log_evidence:.2f}"
+        sampler = results.manifest["variants"][0]["sampler"]["name"]
+        cost = f"{sampler}, {fit.evaluations:,} evaluations, {fit.seconds:.2f} s{evidence}"
+        say(f"{fit.status} ({cost}){': ' * bool(fit.message)}{fit.message}", _STYLES[fit.status])
+        return
+    counts = Counter(fit.status for fit in results.fits)
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    say(f"{len(results.fits):,} fits: {tally}. Each one's message is in fits.csv.", _STYLES[results.status])
+    doubtful = [fit for fit in results.fits if fit.status not in TRUSTED]
+    for fit in doubtful[:_MOST_MESSAGES]:
+        say(f"{describe(fit.labels)}: {fit.status}: {fit.message}", _STYLES[fit.status])

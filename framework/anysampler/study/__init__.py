@@ -1,0 +1,1 @@
+"""Studies: a config and a table become many fits, a run folder and a result."""

@@ -1,0 +1,128 @@
+"""Where work runs: local processes or a Dask cluster, behind one interface."""
+
+import pickle
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack
+from typing import Any
+
+import cloudpickle
+
+from anysampler.core.errors import InputError, blaming
+
+WORTH_STARTING = 2.0
+"""Seconds of work below which starting local processes costs more than it saves."""
+_WORTH_SENDING = 0.02
+
+
+class Pool(ExitStack):
+    """`workers` local processes, by default one for each core; or a Dask client or scheduler address."""
+
+    def __init__(self, workers: int | None = None, cluster: Any = None) -> None:
+        super().__init__()
+        if workers is not None and not 1 <= workers <= 1024:
+            raise InputError(f"workers = {workers}: it must be from 1 to 1024.")
+        self._client = self.enter_context(_connect(cluster)) if isinstance(cluster, str) else cluster
+        self._workers = workers
+        self._executor: Executor | None = None
+        self._spread_seconds = 0.0
+        self.eager = self._client is not None or (workers or 1) > 1
+        """Whether the user asked for workers, so that even a small study uses them."""
+
+    @property
+    def size(self) -> int:
+        if self._client is not None:
+            return max(1, sum(self._client.nthreads().values()))
+        if self._workers is None:
+            from loky import cpu_count
+
+            self._workers = cpu_count()
+        return self._workers
+
+    @property
+    def parallel(self) -> bool:
+        return self._client is not None or self.size > 1
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Classes from a user's file or notebook travel by value."""
+        try:
+            payload = cloudpickle.dumps((function, arguments))
+        except (TypeError, ValueError, pickle.PicklingError) as error:
+            raise InputError(f"the model cannot be sent to workers ({error}). Use one worker.") from None
+        if self._executor is None:
+            self._executor = self._start()
+        return self._executor.submit(_call, payload)
+
+    def _start(self) -> Executor:
+        if self._client is not None:
+            executor = self._client.get_executor(pure=False)
+            self.callback(executor.shutdown, wait=False)
+            return executor
+        from loky import ProcessPoolExecutor
+
+        single_threaded = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+        executor = ProcessPoolExecutor(self.size, initializer=_follow_parent, env=single_threaded)
+        self.callback(executor.shutdown, kill_workers=True)
+        return executor
+
+    def recover(self, error: BaseException) -> None:
+        """Carry on after a task took its worker down. Anything else is the user's to fix."""
+        if type(error).__name__ not in ("TerminatedWorkerError", "KilledWorker"):
+            raise InputError(
+                f"the workers failed: {type(error).__name__}: {error}. They need the same packages as this "
+                "process. Run the same command again to finish the rest."
+            )
+        if self._client is None:
+            self._executor = None
+
+    def spread(self, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """`map`, over the workers if the first item shows that the rest are worth sending."""
+        began = time.monotonic()
+        first, rest = function(items[0]), items[1:]
+        expected = (time.monotonic() - began) * len(rest)
+        self._spread_seconds += expected
+        if expected < _WORTH_SENDING or (self._spread_seconds < WORTH_STARTING and not self.eager):
+            return [first, *map(function, rest)]
+        step = -(-len(rest) // self.size)
+        futures = [self.submit(_map, function, rest[at : at + step]) for at in range(0, len(rest), step)]
+        with blaming("a worker"):
+            return [first, *(result for future in futures for result in future.result())]
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: install anysampler with its `dask` extra.") from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}.") from None
+
+
+def _follow_parent() -> None:
+    """A local worker leaves Ctrl-C to its parent, and does not outlive it."""
+    import os
+    import signal
+    import threading
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def _call(payload: bytes) -> Any:
+    function, arguments = pickle.loads(payload)
+    return function(*arguments)
+
+
+def _map(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        return [function(item) for item in items]
