@@ -1,0 +1,147 @@
+"""Groups whose rates come from one Beta distribution, after Justin Bois's lecture on worm reversals.
+
+    successes_i ~ Binomial(trials_i, p_i)
+    p_i ~ Beta(a, b),  a = q (kappa - 2) + 1,  b = (1 - q) (kappa - 2) + 1
+    q ~ Uniform(0, 1),  kappa ~ LogUniform(2, 10000)
+
+q is the mode of the rates. The p_i are integrated out, and drawn afterwards from their Beta conditionals.
+kappa needs its upper bound: the likelihood levels off as it grows, so without one the posterior is improper.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from anysampler import (
+    Array,
+    Columns,
+    Data,
+    LogUniform,
+    Model,
+    Params,
+    Plot,
+    PriorSpec,
+    Rng,
+    Study,
+    Table,
+    Uniform,
+)
+
+_DRAWS_FOR_MEANS = 2000
+
+
+class BetaBinomial(Model):
+    """Rates of success in several groups, which borrow strength from each other."""
+
+    columns = {"group": str, "successes": int, "trials": int}
+    response = "successes"
+    default_sampler = "grid"
+
+    def prepare(self, table: Table) -> Data:
+        from scipy.special import gammaln
+
+        data = _grouped(table)
+        k, n = data["k"], data["n"]
+        rows_k, rows_n = np.nan_to_num(table["successes"]), table["trials"]
+        # Large tables repeat their counts, so each distinct count is evaluated once.
+        tallies = [np.unique(counts, return_counts=True) for counts in (k, n - k, n)]
+        choices = (gammaln(rows_n + 1) - gammaln(rows_k + 1) - gammaln(rows_n - rows_k + 1)).sum()
+        return {**data, "tallies": tallies, "log_choices": choices}
+
+    def prepare_prediction(self, table: Table, fitted: Data) -> Data:
+        """A group that was fitted keeps what its data say about its rate. A new one gets the population's."""
+        data = _grouped(table)
+        known = {name.casefold(): at for at, name in enumerate(fitted["groups"])} | {
+            name: at for at, name in enumerate(fitted["groups"])
+        }
+        at = np.array([known.get(name, known.get(name.casefold(), -1)) for name in data["groups"]])
+        return data | {key: np.where(at >= 0, fitted[key][at], 0) for key in ("k", "n")}
+
+    def priors(self, data: Data) -> dict[str, PriorSpec]:
+        return {"q": Uniform(0, 1), "kappa": LogUniform(2, 10_000)}
+
+    def log_likelihood(self, p: Params, data: Data) -> Array:
+        from scipy.special import gammaln
+
+        a, b = _shapes(p)
+        total = data["log_choices"]
+        for sign, shape, (counts, times) in zip((1, 1, -1), (a, b, a + b), data["tallies"], strict=True):
+            total = total + sign * ((gammaln(shape + counts) - gammaln(shape)) @ times)
+        return np.where((a[:, 0] > 0) & (b[:, 0] > 0), total, -np.inf)
+
+    def latents(self, p: Params, data: Data, rng: Rng) -> Params:
+        a, b = _shapes(p)
+        return {"p": rng.beta(a + data["k"], b + data["n"] - data["k"])}
+
+    def labels(self, data: Data) -> Mapping[str, Sequence[str]]:
+        return {"p": data["groups"]}
+
+    def simulate(self, p: Params, data: Data, rng: Rng) -> Array:
+        rates = rng.beta(*_shapes(p), (len(p["q"]), len(data["groups"])))
+        return rng.binomial(data["trials"], rates[:, data["group_of"]])
+
+    def predict(self, p: Params, data: Data, rng: Rng) -> Array:
+        return rng.binomial(data["trials"], self.latents(p, data, rng)["p"][:, data["group_of"]])
+
+    def summaries(self, y: Array, data: Data) -> Array:
+        """The means of ln p and ln(1 - p) would be sufficient if the rates were known; these estimate them.
+
+        They are recast as a centre and a spread, which the scaled discrepancy weighs more evenly. The plain
+        and the trial-weighted mean rates add what large groups know.
+        """
+        tried = data["n"] > 0
+        k, n = np.add.reduceat(y[:, data["by_group"]], data["starts"], axis=1)[:, tried], data["n"][tried]
+        rates = (k + 0.5) / (n + 1)
+        low, high = np.log(rates).mean(axis=1), np.log1p(-rates).mean(axis=1)
+        spread = np.log(np.maximum(1 - np.exp(low) - np.exp(high), 0) + 0.1 * np.mean(1 / n))
+        return np.column_stack([rates.mean(axis=1), low - high, spread, k.sum(axis=1) / n.sum()])
+
+    def tables(self, p: Params, data: Data, rng: Rng) -> dict[str, Columns]:
+        """Each group's rate three ways. The hierarchical mean and sd average exact conditional moments."""
+        k, n = data["k"], data["n"]
+        pairs, pair_of = np.unique(k + 1j * n, return_inverse=True)
+        step = max(1, len(p["q"]) // _DRAWS_FOR_MEANS, len(p["q"]) * len(pairs) // 10**7)
+        a, b = (shape[::step] for shape in _shapes(p))
+        means = (a + pairs.real) / (a + b + pairs.imag)
+        variance = (means * (1 - means) / (a + b + pairs.imag + 1)).mean(axis=0) + means.var(axis=0)
+        return {
+            "groups": {
+                "group": data["groups"],
+                "successes": k.astype(int),
+                "trials": n.astype(int),
+                "independent": np.where(n > 0, k / np.maximum(n, 1), np.nan),
+                "pooled": np.full(len(k), k.sum() / n.sum()),
+                "hierarchical": means.mean(axis=0)[pair_of],
+                "hierarchical_sd": np.sqrt(variance)[pair_of],
+            }
+        }
+
+    def figures(self, study: Study) -> Mapping[str, Plot]:
+        from anysampler_beta_binomial.figures import figures
+
+        return figures(study)
+
+
+def _shapes(p: Params) -> tuple[Array, Array]:
+    return p["q"] * (p["kappa"] - 2) + 1, (1 - p["q"]) * (p["kappa"] - 2) + 1
+
+
+def _grouped(table: Table) -> dict[str, Array]:
+    """Rows with one label are one group, with one rate."""
+    successes, trials = np.nan_to_num(table["successes"]), table["trials"]
+    table.require(trials >= 0, "trials", "a count cannot be negative.")
+    table.require(successes >= 0, "successes", "a count cannot be negative.")
+    table.require(successes <= trials, "successes", "there are more successes than trials.")
+    table.require(np.full(table.rows, trials.any()), "trials", "no group has any trials.")
+    names, first, sorted_group = np.unique(table["group"], return_index=True, return_inverse=True)
+    group_of = np.argsort(np.argsort(first))[sorted_group]
+    rows = np.bincount(group_of)
+    return {
+        **table,
+        "groups": names[np.argsort(first)].tolist(),
+        "group_of": group_of,
+        "by_group": np.argsort(group_of, kind="stable"),
+        "starts": np.cumsum(rows) - rows,
+        "k": np.bincount(group_of, successes),
+        "n": np.bincount(group_of, trials),
+    }
