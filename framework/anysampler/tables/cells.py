@@ -7,8 +7,8 @@ import unicodedata
 import numpy as np
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad\x1a"))
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"\s*[+-](?:[.,]?\d[\d.,\s]*(?:e[+-]?\d+)?|inf)\s*", re.IGNORECASE)
+_FORMULA = re.compile(r"[\s']*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"\s*[+-][.,]?[0-9][0-9.,]*(?:e[+-]?[0-9]+)?\s*", re.IGNORECASE)
 
 
 def text(cell: object) -> str:

@@ -6,56 +6,83 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from anysampler.core.errors import InputError, within
 from anysampler.tables import limits
 from anysampler.tables.cells import unescaped
-from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header, sheet_of
+from anysampler.tables.encoding import as_utf8
+from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
+from anysampler.tables.numbers import is_number
+from anysampler.tables.rows import sheet_of
 from anysampler.tables.sheet import Sheet
 
-# Where the header is one cell the first of these is taken, so that a lone column may have decimal commas.
-_SEPARATORS = "\t;,| "
-_SEARCHED_CHARACTERS = 2_000_000
+_SEARCHED_BYTES = 2_000_000
 
 
 def read_delimited(data: bytes, origin: str, names: Collection[str], encoding: str | None) -> Sheet:
     with within(origin):
-        content, notes = _decoded(data, encoding)
-        limits.require_shape(max(content.count("\n"), content.count("\r")) - 1, 1)
-    start = content[:_SEARCHED_CHARACTERS]
-    headers = {separator: _header(start, separator, names) for separator in _SEPARATORS if separator in start}
-    headers = {"\t": _header(start, "\t", names)} | headers
-    separator = max(headers, key=lambda mark: (headers[mark].found, mark != " ", headers[mark].width))
-    sheet = sheet_of(origin, _rows(content, separator, origin), headers[separator])
+        data, notes = as_utf8(data, encoding)
+    start = data[:_SEARCHED_BYTES]
+    # A header of one cell gets the first of these, so that a lone column may have decimal commas.
+    separators = ["\t", *(mark for mark in ";,| " if mark.encode() in start)]
+    headers = {mark: find_header(_first_rows(start, mark), names) for mark in separators}
+    separator = max(separators, key=lambda mark: (headers[mark].found, mark != " ", headers[mark].width))
+    header = headers[separator]
+    with within(origin):
+        limits.require_shape(max(data.count(b"\n"), data.count(b"\r")) - header.row - 1, header.width)
+        limits.require_cells(data.count(separator.encode()))
+    rows = _rows(data, separator, origin)
+    if _omits_row_names(start, separator, header):
+        rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
+    sheet = sheet_of(origin, rows, header)
     sheet.separator = separator
     sheet.notes += notes
     return sheet
 
 
-def _decoded(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    from charset_normalizer import from_bytes
+def _first_rows(start: bytes, separator: str) -> Iterator[Row]:
+    """A wrong separator may make the text unreadable, which is no fault of the file."""
+    with suppress(csv.Error):
+        yield from islice(_reader(start, separator), SEARCHED_ROWS)
 
+
+def _reader(data: bytes, separator: str) -> Any:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="ignore", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _rows(data: bytes, separator: str, origin: str) -> Iterator[Row]:
+    reader = _reader(data, separator)
+    has_escapes = re.search(rb"'[^\w']{0,99}[=+\-@]", data)
+    number = line = width = 0
     try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff"), []
-    except (UnicodeError, LookupError) as error:
-        if encoding:
-            raise InputError(f"cannot be read with encoding = {encoding!r}: {error}.") from None
-    return str(from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1).best()), []
-
-
-def _header(start: str, separator: str, names: Collection[str]) -> Header:
-    rows: list[Row] = []
-    with suppress(InputError):
-        rows.extend(islice(_rows(start, separator, ""), SEARCHED_ROWS))
-    return find_header(rows, names)
-
-
-def _rows(content: str, separator: str, origin: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
-    has_escapes = re.search(r"'\s*[=+\-@]", content)
-    number = 0
-    try:
-        for number, row in enumerate(reader, 1):
+        for row in reader:
+            if reader.line_num > line + 1 and any(_holds_rows(cell, separator, width) for cell in row):
+                raise csv.Error("one cell takes in the rows below it")
+            number, line, width = number + 1, reader.line_num, len(row) or width
             yield list(map(unescaped, row)) if has_escapes else row
     except csv.Error as error:
         raise InputError(f"{origin}, row {number + 1}: {error}. Is a quotation mark left open?") from None
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell of several lines is rows of data swallowed by a stray quotation mark."""
+    rows = [line.split(separator) for line in cell.splitlines()[1:]]
+    return cell.count(separator) >= width - 1 and any(
+        len(row) >= min(width, 2) and any(map(is_number, row)) for row in rows
+    )
+
+
+def _omits_row_names(start: bytes, separator: str, header: Header) -> bool:
+    """Whether this is from R's write.table, whose header has no cell above the quoted row names."""
+    lines = start.splitlines()[header.row : header.row + 2]
+    if not header.width or not all(line.startswith(b'"') for line in lines):
+        return False
+    headers, *rows = islice(_first_rows(start, separator), header.row, header.row + 20)
+    rows = list(filter(None, rows))
+    return (
+        all(len(row) == len(headers) + 1 for row in rows)
+        and any(row[-1] for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )

@@ -1,6 +1,6 @@
 """DataFrames and dicts of arrays."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,14 @@ def read_frame(source: Any, origin: str, names: Collection[str]) -> Sheet:
 
 
 def _cells(series: Any) -> Array:
+    blank = series.isna().to_numpy()
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
-        return series.to_numpy(copy=True)
-    cells = series.astype(object).to_numpy(copy=True)
-    cells[series.isna().to_numpy()] = None
+        cells = series.to_numpy(copy=True)
+    else:
+        cells = series.astype(object).to_numpy(copy=True)
+        for row, cell in enumerate(cells if series.dtype == object else ()):
+            if not isinstance(cell, Hashable):
+                cells[row] = str(cell)
+    if blank.any():
+        cells[blank] = np.nan  # Also quiets R's NA, a signalling NaN.
     return cells

@@ -8,17 +8,15 @@ from anysampler.core.arrays import Array
 from anysampler.core.table import Column, Table
 from anysampler.tables.dataset import Group
 from anysampler.tables.labels import Labels
-from anysampler.tables.sheet import Sheet
+from anysampler.tables.sheet import Sheet, distinct
 
 
 def combine(keys: Sequence[Array], rows: int) -> tuple[Array, Array]:
     """Number the combinations of `keys` as they appear: each row's number, and each number's first row."""
-    from pandas import factorize
-
     codes = np.zeros(rows, np.int64)
     for key in keys:
-        own, distinct = factorize(key, use_na_sentinel=False)
-        codes = factorize(codes * len(distinct) + own)[0]
+        values, own = distinct(key)
+        codes = distinct(codes * len(values) + own)[1]
     return codes, np.unique(codes, return_index=True)[1]
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from anysampler.core.arrays import Array
-from anysampler.core.errors import unknown
+from anysampler.core.errors import InputError, unknown
 from anysampler.tables.cells import folded, text
 from anysampler.tables.selection import Selection
-from anysampler.tables.sheet import Sheet, some
+from anysampler.tables.sheet import Sheet, distinct, some
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")
+_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
 
 
 @dataclass(frozen=True)
@@ -21,29 +21,33 @@ class Labels:
     codes: Array
     """Each row's index among the names."""
 
-    def among(self, names: Sequence[str] | set[str]) -> Array:
+    def among(self, names: set[str]) -> Array:
         return np.array([name in names for name in self.names], bool)[self.codes]
 
 
-def label_key(label: str, match_case: bool | None) -> str:
+def spelt(cell: object) -> str:
+    """A cell as a label. Programs that hold 1 as a float write it as 1.0."""
+    label = text(cell)
+    return label[:-2] if _WHOLE.fullmatch(label) else label
+
+
+def label_key(cell: object, match_case: bool | None) -> str:
     """What two spellings of one label share."""
-    if whole := _WHOLE.fullmatch(label):
-        return whole[1]
-    return label if match_case else label.casefold()
+    return spelt(cell) if match_case else spelt(cell).casefold()
 
 
 def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequence[str] = ()) -> Labels:
     """A column's labels, each in its first spelling or as `choices` has it, and "" for a blank."""
-    cells, index = sheet.distinct(column)
+    cells, index = distinct(sheet.columns[column])
     match_case = selection.match_case or len(set(map(folded, choices))) < len(set(choices))
     first = {label_key(choice, match_case): choice for choice in choices}
     blank = "" if selection.na_is_label or "na" in map(folded, choices) else "NA"
     numbered: dict[str, int] = {}
     merged: dict[str, str] = {}
     codes = np.empty(len(cells), np.intp)
-    for at, spelling in enumerate(map(text, cells)):
+    for at, spelling in enumerate(map(spelt, cells)):
         spelling = "" if spelling == blank else spelling
-        label = first.setdefault(label_key(spelling, match_case), spelling)
+        label = first.setdefault(spelling if match_case else spelling.casefold(), spelling)
         if label != spelling and not choices:
             if selection.match_case is None and _case_may_matter(label, spelling):
                 why = (
@@ -54,9 +58,16 @@ def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequen
             merged[spelling] = label
         codes[at] = numbered.setdefault(label, len(numbered))
     if merged:
-        pairs = some([f"{spelling!r} as {label!r}" for spelling, label in merged.items()])
+        pairs = some([f"{spelling!r} as {label!r}" for spelling, label in list(merged.items())[:9]])
         sheet.notes.append(f"In {sheet.title(column)!r}, read {pairs}.")
     return Labels(list(numbered), codes[index])
+
+
+def no_label(sheet: Sheet, blank: Array, column: int, why: str) -> InputError:
+    """The error for the first of the `blank` rows."""
+    row = int(np.argmax(blank))
+    hint = " If NA is a label, set na_is_label = true." if text(sheet.columns[column][row]) == "NA" else ""
+    return sheet.refusal(row, column, why + hint)
 
 
 def require_choices(sheet: Sheet, column: int, labels: Labels, choices: Sequence[str]) -> None:

@@ -20,4 +20,8 @@ def require_bytes(count: int, things: str = "bytes") -> None:
 def require_shape(rows: int, columns: int) -> None:
     require_at_most(ROWS, rows, "rows", ADVICE)
     require_at_most(COLUMNS, columns, "columns", ADVICE)
-    require_at_most(CELLS, rows * columns, "cells", ADVICE)
+    require_cells(rows * columns)
+
+
+def require_cells(count: int) -> None:
+    require_at_most(CELLS, count, "cells", ADVICE)

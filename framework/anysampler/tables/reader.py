@@ -8,12 +8,15 @@ import numpy as np
 from anysampler.core.errors import InputError
 from anysampler.core.limits import FITS, require_at_most
 from anysampler.core.table import Column, Table
+from anysampler.tables import limits
+from anysampler.tables.columns import locate
 from anysampler.tables.dataset import Dataset, Group
 from anysampler.tables.groups import averaged, combine, require_constant, split
-from anysampler.tables.labels import read_labels
+from anysampler.tables.labels import no_label, read_labels
 from anysampler.tables.selection import Selection
 from anysampler.tables.sheet import Sheet, counted
 from anysampler.tables.sources import Source, load
+from anysampler.tables.totals import refuse_totals
 from anysampler.tables.values import Values
 from anysampler.tables.where import keep_rows
 
@@ -25,12 +28,21 @@ def read(
 
     Those named in `fill` are floats that may be blank, or absent and then all NaN, whatever they declare.
     """
+    try:
+        return _read(source, selection, columns, fill)
+    except MemoryError:
+        raise InputError(f"the table does not fit in memory. {limits.ADVICE}") from None
+
+
+def _read(
+    source: Source, selection: Selection, columns: Mapping[str, Column], fill: Collection[str]
+) -> Dataset:
     sources = [selection.columns.get(name, name) for name in (*columns, *selection.named_columns)]
     sheet = load(source, selection, [name for name in sources if isinstance(name, str)]).without_empty_rows()
+    positions = locate(sheet, selection, columns, fill)
     total = len(sheet.lines)
     if not total:
-        raise InputError(f"{sheet.origin}: the table has no rows of data.")
-    positions = _positions(sheet, selection, columns, fill)
+        raise InputError(f"{sheet.origin}: the table has no rows of data under its header.")
     sheet = keep_rows(sheet, selection, positions)
 
     values = Values(sheet, selection)
@@ -42,6 +54,7 @@ def read(
         elif name in fill:
             arrays[name] = np.full(len(sheet.lines), np.nan)
     present = {name: positions[name] for name in arrays if name in positions}
+    refuse_totals(sheet, selection, positions, {at: arrays[name] for name, at in present.items()})
     table = Table(arrays, sheet.origin, sheet.lines, {name: sheet.title(at) for name, at in present.items()})
     kinds = {
         name: replace(column, type=float) if name in fill else column for name, column in columns.items()
@@ -51,22 +64,7 @@ def read(
     summary = f"{sheet.origin}: kept {len(sheet.lines):,} of {counted(total, 'row')}"
     summary += f", in {counted(len(groups), 'group')}." if selection.by_columns else "."
     headers = {name: sheet.unique_headers[at] for name, at in present.items()}
-    return Dataset(groups, [summary, *dict.fromkeys(sheet.notes)], headers, values.numbers.decimal, sheet)
-
-
-def _positions(
-    sheet: Sheet, selection: Selection, columns: Mapping[str, Column], fill: Collection[str]
-) -> dict[str, int]:
-    """Where each column is in the sheet, leaving out those that may be absent and are."""
-    positions = {}
-    for name in (*columns, *selection.named_columns):
-        source = selection.columns.get(name, name)
-        optional = name not in selection.named_columns and (
-            name in fill or (columns[name].optional and name not in selection.columns)
-        )
-        if not optional or sheet.find(source) is not None:
-            positions[name] = sheet.require(source)
-    return positions
+    return Dataset(groups, [summary, *dict.fromkeys(sheet.notes)], headers, values.numbers.decimal(), sheet)
 
 
 def _groups(
@@ -76,7 +74,7 @@ def _groups(
     labels = {name: read_labels(sheet, positions[name], selection) for name in (*by, *keep)}
     for name in by:
         if (blank := labels[name].among({""})).any():
-            raise sheet.refusal(int(np.argmax(blank)), positions[name], "every row needs a group.")
+            raise no_label(sheet, blank, positions[name], "every row needs a group.")
     codes, first = combine([labels[name].codes for name in by], len(sheet.lines))
     require_at_most(FITS, len(first), "groups", "Is `by` the right column?")
     for name in keep:

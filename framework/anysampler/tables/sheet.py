@@ -39,6 +39,9 @@ class Sheet:
             )
         return found[0] if found else None
 
+    def has(self, name: str) -> bool:
+        return folded(name) in self._by_name
+
     def require(self, name: str | int) -> int:
         column = self.find(name)
         if column is not None:
@@ -55,27 +58,24 @@ class Sheet:
         place = f"{self.origin}, row {self.lines[row]}, column {self.title(column)!r}"
         return InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
 
-    def distinct(self, column: int) -> tuple[Array, Array]:
-        """A column's distinct cells in order of appearance, and each row's index among them."""
-        from pandas import factorize
-
-        codes, cells = factorize(self.columns[column], use_na_sentinel=False)
-        return cells, codes
-
     def subset(self, kept: Array) -> "Sheet":
         if kept.all():
             return self
         return replace(self, columns=[cells[kept] for cells in self.columns], lines=self.lines[kept])
 
-    def without_empty_rows(self) -> "Sheet":
-        empty = np.arange(len(self.lines))
+    def filled_rows(self) -> Array:
+        filled = np.zeros(len(self.lines), bool)
         for cells in self.columns:
-            empty = empty[is_empty(cells[empty])]
-        kept = np.ones(len(self.lines), bool)
-        kept[empty] = False
-        if len(empty):
-            self.notes.append(f"Skipped {counted(len(empty), 'empty row')}.")
-        return self.subset(kept)
+            filled[~filled] = ~is_empty(cells[~filled])
+            if filled.all():
+                break
+        return filled
+
+    def without_empty_rows(self) -> "Sheet":
+        filled = self.filled_rows()
+        if not filled.all():
+            self.notes.append(f"Skipped {counted(int(np.sum(~filled)), 'empty row')}.")
+        return self.subset(filled)
 
     def frame(self) -> "DataFrame":
         from pandas import DataFrame
@@ -85,14 +85,14 @@ class Sheet:
     @cached_property
     def unique_headers(self) -> list[str]:
         """The headers, a repeated one with spaces after it, which reading ignores."""
-        seen: set[str] = set()
-        headers = []
+        headers: dict[str, None] = {}
+        latest: dict[str, str] = {}
         for header in self.headers:
-            while header in seen:
-                header += " "
-            seen.add(header)
-            headers.append(header)
-        return headers
+            unique = latest.get(header, header)
+            while unique in headers:
+                unique += " "
+            latest[header], headers[unique] = unique, None
+        return list(headers)
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -102,10 +102,19 @@ class Sheet:
         return columns
 
 
+def distinct(cells: Array) -> tuple[Array, Array]:
+    """The distinct cells in order of appearance, and each cell's index among them."""
+    from pandas import factorize
+
+    index, values = factorize(cells, use_na_sentinel=False)
+    return values, index
+
+
 def is_empty(cells: Array) -> Array:
     if cells.dtype != object:
         return cells != cells
-    return np.fromiter((not text(cell) for cell in cells), bool, len(cells))
+    values, index = distinct(cells)
+    return np.array([not text(cell) for cell in values], bool)[index]
 
 
 def counted(count: int, thing: str) -> str:

@@ -20,6 +20,16 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | DataFrame | Mapping[str, Any]"
 
 
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"\x1f\x8b": "compressed",
+    b"$FL": "an SPSS file",
+    b"<stata": "a Stata file",
+    b"MATLAB ": "a MATLAB file",
+    b"PAR1\x15": "a Parquet file",
+}
+
+
 def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
     """The cells of `source`, under the header that holds the most of `names`."""
     if not isinstance(source, str | os.PathLike):
@@ -27,14 +37,19 @@ def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
     path, origin = Path(source), os.fspath(source)
     with within(origin):
         data = _contents(path)
-    if path.suffix.lower() == ".rds":
+    if path.suffix.lower() in (".rds", ".rda", ".rdata"):
         return read_rds(data, origin, names)
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, origin, names, selection.sheet)
+    for signature, kind in _OTHER_FORMATS.items():
+        if data.startswith(signature):
+            raise InputError(f"{origin}: this is {kind}. Save it as plain CSV, TSV, .xlsx or .rds.")
     return read_delimited(data, origin, names, selection.encoding)
 
 
 def _contents(path: Path) -> bytes:
+    if "\0" in str(path):
+        raise InputError("this is not a file name.")
     try:
         size = path.stat().st_size
         if not path.is_file():

@@ -6,7 +6,7 @@ from anysampler.core.arrays import Array
 from anysampler.core.table import Column
 from anysampler.tables import limits
 from anysampler.tables.cells import folded
-from anysampler.tables.labels import Labels, read_labels, require_choices
+from anysampler.tables.labels import Labels, no_label, read_labels, require_choices
 from anysampler.tables.numbers import Numbers, number
 from anysampler.tables.selection import Selection, listed
 from anysampler.tables.sheet import Sheet, counted
@@ -62,8 +62,11 @@ class Values:
         return np.array(labels.names, str)[labels.codes]
 
     def _check_blanks(self, column: int, declared: Column, blank: Array, coded: Array) -> None:
-        if not declared.blanks:
-            self._require(~blank, column, "this is missing, and the model needs a value in every row.")
+        if not declared.blanks and blank.any():
+            why = "this is missing, and the model needs a value in every row."
+            if declared.type is str:
+                raise no_label(self.sheet, blank, column, why)
+            self._require(~blank, column, why)
         if coded.any():
             cells = counted(int(coded.sum()), "cell")
             self.sheet.notes.append(

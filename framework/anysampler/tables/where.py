@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, unknown, within
-from anysampler.tables.cells import folded, shown, text
+from anysampler.tables.cells import shown
 from anysampler.tables.labels import label_key, read_labels
 from anysampler.tables.numbers import TRUTHS, number
 from anysampler.tables.selection import Selection, Value, listed
@@ -28,17 +29,21 @@ def keep_rows(sheet: Sheet, selection: Selection, positions: dict[str, int]) -> 
     return sheet.subset(kept)
 
 
-def _matches(labels: list[str], values: list[Value], selection: Selection) -> np.ndarray:
+def _matches(labels: list[str], values: list[Value], selection: Selection) -> Array:
     """Which labels are among `values`. Text matches text; a number or a truth matches any way to write it."""
     found: dict[str | float, list[int]] = {}
     numeric = not all(isinstance(value, str) for value in values)
+    truths = any(isinstance(value, bool) for value in values)
     for at, label in enumerate(labels):
         found.setdefault(label_key(label, selection.match_case), []).append(at)
-        if numeric and (amount := _amount(label, selection.decimal)) is not None:
+        amount = _amount(label, selection.decimal) if numeric else None
+        if amount is None and truths:
+            amount = TRUTHS.get(label.casefold())
+        if amount is not None:
             found.setdefault(amount, []).append(at)
     matches = np.zeros(len(labels), bool)
     for value in values:
-        key = label_key(text(value), selection.match_case) if isinstance(value, str) else value
+        key = label_key(value, selection.match_case) if isinstance(value, str) else value
         if value == "NA" and not selection.na_is_label:
             key = ""
         if key not in found:
@@ -51,4 +56,4 @@ def _amount(label: str, decimal: str | None) -> float | None:
     if label.isascii() and label.isdigit() and len(label) < 100:
         return int(label)  # A long ID would lose digits as a float.
     readings = (number(label, mark) for mark in decimal or (",." if "," in label else "."))
-    return next((amount for amount in readings if amount is not None), TRUTHS.get(folded(label)))
+    return next((amount for amount in readings if amount is not None), None)

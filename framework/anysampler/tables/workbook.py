@@ -1,16 +1,78 @@
 """Excel workbooks."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Any
 
-from anysampler.tables.header import find_header, sheet_of
-from anysampler.tables.sheet import Sheet
+from anysampler.core.errors import InputError, unknown, within
+from anysampler.tables.cells import folded
+from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
+from anysampler.tables.rows import sheet_of
+from anysampler.tables.sheet import Sheet, some
+from anysampler.tables.workbook_checks import check_workbook
 
 
 def read_workbook(data: bytes, origin: str, names: Collection[str], chosen: int | str | None) -> Sheet:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    title = chosen if isinstance(chosen, str) else book.sheet_names[(chosen or 1) - 1]
-    rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-    return sheet_of(origin, iter(rows), find_header(rows, names))
+    with within(origin):
+        check_workbook(data)
+        try:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+            page, header = _best_page(book, _candidates(book, chosen), names)
+        except CalamineError as error:
+            raise InputError(f"cannot be read as a workbook: {error}.") from None
+    if len(book.sheet_names) > 1:
+        origin += f", sheet {page.name!r}"
+    return sheet_of(origin, _rows(page, header), header)
+
+
+def _candidates(book: Any, chosen: int | str | None) -> list[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    if chosen is None:
+        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        return [page.name for page in book.sheets_metadata if (page.typ, page.visible) == shown]
+    titles = [title for title in book.sheet_names if folded(title) == folded(chosen)]
+    if isinstance(chosen, int) and 1 <= chosen <= len(book.sheet_names):
+        titles = [book.sheet_names[chosen - 1]]
+    if not titles:
+        raise unknown("sheet", chosen, book.sheet_names)
+    return titles[:1]
+
+
+def _best_page(book: Any, titles: list[str], names: Collection[str]) -> tuple[Any, Header]:
+    """The one sheet that holds the most of the named columns."""
+    best, tied = None, []
+    for title in titles:
+        page = book.get_sheet_by_name(title, load_merged_cells=True)
+        header = find_header(page.to_python(skip_empty_area=False, nrows=SEARCHED_ROWS), names)
+        if header.width and (best is None or header.found > best[1].found):
+            best, tied = (page, header), [title]
+        elif header.width and best and header.found == best[1].found:
+            tied.append(title)
+    if best is None:
+        raise InputError("the table is empty.")
+    if len(tied) > 1:
+        raise InputError(f"sheets {some(list(map(repr, tied)))} fit equally well. Name one with `sheet`.")
+    return best
+
+
+def _rows(page: Any, header: Header) -> Iterator[Row]:
+    from python_calamine import CellError
+
+    def plain(cell: Any) -> Any:
+        """As saving to CSV would give it."""
+        if isinstance(cell, float):
+            return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
+        if isinstance(cell, bool):
+            return "TRUE" if cell else "FALSE"
+        return cell.value if isinstance(cell, CellError) else cell
+
+    rows = page.to_python(skip_empty_area=False, preserve_errors=True)
+    # A cell merged down several rows belongs to each of them.
+    for (top, left), (bottom, right) in page.merged_cell_ranges:
+        if header.row < top < len(rows) and left == right < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return (list(map(plain, row)) for row in rows)

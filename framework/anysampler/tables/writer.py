@@ -23,15 +23,20 @@ def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") 
     from pandas import DataFrame
 
     path = Path(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".rds"):
+        raise InputError(f"{path}: tables are written as text. End the name in .csv or .tsv.")
     separator = "\t" if path.suffix.lower() == ".tsv" else ";" if decimal == "," else ","
     safe = DataFrame({at: _safe(series, decimal) for at, (_, series) in enumerate(frame.items())})
-    headers = [escaped(str(header)) for header in frame.columns]
-    temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
+    headers = [_text(str(header)) for header in frame.columns]
+    target = Path(os.path.realpath(path))
+    temporary = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
+        if target.exists() and not target.is_file():
+            raise OSError("it is not a file")
         safe.to_csv(
-            temporary, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\r\n"
+            temporary, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\n"
         )
-        temporary.replace(path)
+        temporary.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
     finally:
@@ -46,6 +51,11 @@ def _safe(series: Any, decimal: str) -> Any:
     def cell(value: object) -> object:
         if isinstance(value, float | np.floating) and value == value:
             return str(value).replace(".", decimal)
-        return escaped(value) if isinstance(value, str) else value
+        return _text(value) if isinstance(value, str) else value
 
     return np.fromiter(map(cell, series), object, len(series))
+
+
+def _text(cell: str) -> str:
+    # The csv module leaves a lone carriage return unquoted, where it would end the row.
+    return escaped(cell.replace("\r\n", "\n").replace("\r", "\n"))
