@@ -28,6 +28,7 @@ from anysampler import (
 )
 
 _DRAWS_FOR_MEANS = 2000
+_STRENGTHS = (4, 100)
 
 
 class BetaBinomial(Model):
@@ -84,17 +85,22 @@ class BetaBinomial(Model):
         return rng.binomial(data["trials"], self.latents(p, data, rng)["p"][:, data["group_of"]])
 
     def summaries(self, y: Array, data: Data) -> Array:
-        """The means of ln p and ln(1 - p) would be sufficient if the rates were known; these estimate them.
+        """A centre and a spread of the rates, twice: shrunk a little, and shrunk until large groups lead.
 
-        They are recast as a centre and a spread, which the scaled discrepancy weighs more evenly. The plain
-        and the trial-weighted mean rates add what large groups know.
+        The means of ln p and ln(1 - p) would be sufficient if the rates were known. These are the same means,
+        of each rate's estimate under a prior worth `strength` trials.
         """
         tried = data["n"] > 0
         k, n = np.add.reduceat(y[:, data["by_group"]], data["starts"], axis=1)[:, tried], data["n"][tried]
-        rates = (k + 0.5) / (n + 1)
-        low, high = np.log(rates).mean(axis=1), np.log1p(-rates).mean(axis=1)
-        spread = np.log(np.maximum(1 - np.exp(low) - np.exp(high), 0) + 0.1 * np.mean(1 / n))
-        return np.column_stack([rates.mean(axis=1), low - high, spread, k.sum(axis=1) / n.sum()])
+        summaries = []
+        for strength in _STRENGTHS:
+            share = 1 / (n + strength)
+            centre = ((k @ share + share.mean() / 2) / (n @ share + share.mean()))[:, None]
+            rates = (k + strength * centre) * share
+            low, high = np.log(rates).mean(axis=1), np.log1p(-rates).mean(axis=1)
+            floor = 1e-3 * np.mean(n * share**2)
+            summaries += [low - high, np.log(1 - np.exp(low) - np.exp(high) + floor)]
+        return np.column_stack(summaries)
 
     def tables(self, p: Params, data: Data, rng: Rng) -> dict[str, Columns]:
         """Each group's rate three ways. The hierarchical mean and sd average exact conditional moments."""
@@ -115,6 +121,9 @@ class BetaBinomial(Model):
                 "hierarchical_sd": np.sqrt(variance)[pair_of],
             }
         }
+
+    def example(self) -> Columns:
+        return {"group": list("abcdef"), "successes": [3, 9, 4, 20, 0, 11], "trials": [12, 30, 8, 60, 5, 25]}
 
     def figures(self, study: Study) -> Mapping[str, Plot]:
         from anysampler_beta_binomial.figures import figures

@@ -20,6 +20,7 @@ import numpy as np
 from anysampler import (
     Array,
     Column,
+    Columns,
     Data,
     HalfNormal,
     InputError,
@@ -129,6 +130,17 @@ class Learner(Model):
         if need == "likelihood" and "sigma" in fixed and not fixed["sigma"].any():
             return "with sigma fixed at 0 the responses have no noise, so there is no likelihood"
         return None
+
+    def example(self) -> Columns:
+        """Three passes over three stimuli on a line, then two tests each inside and outside them."""
+        x = np.array([30, 50, 70] * 3 + [10, 40, 60, 90] * 2)
+        phase = ["train"] * 9 + ["test"] * 8
+        return {
+            "phase": phase,
+            "x": x,
+            "y": 2 * x + np.resize([36, 22, 31, 25, 38], 17),
+            "target": 2 * x + 30,
+        }
 
     # Predictions
 

@@ -130,6 +130,12 @@ class Model(Options, ABC):
         """Figures of a study, which may be a single fit."""
         return {}
 
+    # Testing
+
+    def example(self) -> Columns | None:
+        """A small table that this model can fit, which `check_model` uses when it is given none."""
+        return None
+
     # Capabilities
 
     def defines(self, method: str) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -97,6 +97,11 @@ class Prior(Options, ABC):
             if entry.casefold() == str(label).strip().casefold():
                 return entry
         raise unknown("label", label, entries)
+
+    @classmethod
+    def examples(cls) -> list[Self]:
+        """Instances for `check_prior`, needed only if it cannot make them up from the declared options."""
+        return []
 
     def axis(self, points: int, rng: Rng) -> Array:
         """Values of a scalar for a grid search: even in real space, over the central 99.8% of the prior."""

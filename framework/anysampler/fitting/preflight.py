@@ -40,20 +40,23 @@ def _would_run(name: str, problem: Problem) -> bool:
 
 def preflight(problem: Problem, sampler: Sampler) -> None:
     require_pairing(problem, sampler)
-    # A size that matches neither the rows nor a vector's length makes wrong broadcasting fail.
-    taken = {problem.table.rows, *(values.shape[1] for values in problem.space.probe.values())}
-    n = next(size for size in range(5, 10_000) if size not in taken)
     with np.errstate(all="ignore"):
-        p = problem.space.sample(np.random.default_rng(0), n)
+        p = problem.space.sample(np.random.default_rng(0), awkward_batch(problem))
         if not problem.model.lacks(sampler.needs, problem.space.fixed):
             (likelihood_is_batched if sampler.needs == "likelihood" else simulator_is_batched)(problem, p)
         if problem.model.defines("derived"):
             derived = problem.model.derived
-            _same_singly("derived", lambda q: _flat(problem.calls.quantities(derived, q, problem.data)), p)
+            same_singly("derived", lambda q: flat(problem.calls.quantities(derived, q, problem.data)), p)
+
+
+def awkward_batch(problem: Problem) -> int:
+    """A size that matches neither the rows nor a vector's length, so that wrong broadcasting fails."""
+    taken = {problem.table.rows, *(values.shape[1] for values in problem.space.probe.values())}
+    return next(size for size in range(5, 10_000) if size not in taken)
 
 
 def likelihood_is_batched(problem: Problem, p: Params) -> None:
-    _same_singly("log_likelihood", problem.calls.log_likelihood, p)
+    same_singly("log_likelihood", problem.calls.log_likelihood, p)
 
 
 def simulator_is_batched(problem: Problem, p: Params) -> None:
@@ -61,26 +64,26 @@ def simulator_is_batched(problem: Problem, p: Params) -> None:
 
     def simulated(q: Params, seed: int) -> tuple[Array, object]:
         rng = np.random.default_rng(seed)
-        y = _unchanging("simulate", lambda given: _flat(problem.simulate(given, rng)), q)
+        y = unchanging("simulate", lambda given: flat(problem.simulate(given, rng)), q)
         return y, rng.bit_generator.state
 
-    if not _close(simulated(p, 0)[0], simulated(p, 0)[0]):
+    if not close(simulated(p, 0)[0], simulated(p, 0)[0]):
         raise ModelError("`simulate` gave two results for one seed. Draw all its randomness from `rng`.")
     if problem.model.batched:
         # Other draws can shift a row's random numbers, but then the generator ends in another state.
         others = problem.space.sample(np.random.default_rng(1), n - 1)
         mixed = join([take(p, slice(1)), others])
         runs = [(simulated(p, seed), simulated(mixed, seed)) for seed in range(4)]
-        if all(a[1] == b[1] for a, b in runs) and sum(not _close(a[0][0], b[0][0]) for a, b in runs) > 2:
+        if all(a[1] == b[1] for a, b in runs) and sum(not close(a[0][0], b[0][0]) for a, b in runs) > 2:
             raise ModelError(
                 f"`simulate` gives one draw a result that depends on the others. {_BATCH_ADVICE}"
             )
         twins = [simulated(take(p, np.zeros(n + 16, np.intp)), seed)[0] for seed in range(3)]
-        if all(_close(y, y[:1]) for y in twins) and not all(_close(y, twins[0]) for y in twins):
+        if all(close(y, y[:1]) for y in twins) and not all(close(y, twins[0]) for y in twins):
             raise ModelError(
                 "`simulate` gives every draw of a batch the same noise. Draw it with shape (batch, rows)."
             )
-    _same_singly("summaries", problem.calls.summaries, problem.simulate(p, np.random.default_rng(0)))
+    same_singly("summaries", problem.calls.summaries, problem.simulate(p, np.random.default_rng(0)))
     summaries = problem.summaries(p, np.random.default_rng(0))
     if summaries.shape[1] != len(problem.observed):
         raise ModelError(
@@ -89,20 +92,20 @@ def simulator_is_batched(problem: Problem, p: Params) -> None:
     problem.distance(summaries, problem.weights(summaries))
 
 
-def _same_singly(method: str, evaluate: Callable[[Params], Array], p: Params) -> None:
-    together = _unchanging(method, evaluate, p)
-    if not _close(together, evaluate(p)):
+def same_singly(method: str, evaluate: Callable[[Params], Array], p: Params) -> None:
+    together = unchanging(method, evaluate, p)
+    if not close(together, evaluate(p)):
         raise ModelError(
             f"`{method}` gave two results for the same input. It must not be random, nor change `data`."
         )
     singly = np.concatenate([evaluate(take(p, slice(at, at + 1))) for at in range(batch_size(p))])
-    if singly.shape != together.shape or not _close(together, singly):
+    if singly.shape != together.shape or not close(together, singly):
         raise ModelError(
             f"`{method}` gives a batch other results than its draws taken singly. {_BATCH_ADVICE}"
         )
 
 
-def _unchanging(method: str, evaluate: Callable[[Params], Array], p: Params) -> Array:
+def unchanging(method: str, evaluate: Callable[[Params], Array], p: Params) -> Array:
     given = {name: values.copy() for name, values in p.items()}
     result = evaluate(given)
     for name in p:
@@ -111,9 +114,9 @@ def _unchanging(method: str, evaluate: Callable[[Params], Array], p: Params) -> 
     return result
 
 
-def _flat(batch: Params) -> Array:
+def flat(batch: Params) -> Array:
     return np.hstack(list(batch.values())) if batch else np.empty((0, 0))
 
 
-def _close(a: Array, b: Array) -> bool:
+def close(a: Array, b: Array) -> bool:
     return bool(np.allclose(a, b, rtol=1e-6, atol=1e-9, equal_nan=True))

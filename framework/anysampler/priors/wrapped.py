@@ -1,6 +1,6 @@
 """Any scipy.stats distribution as a prior."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class Scipy(Elementwise):
         if np.ndim(self._bounds[0]) < 2 and np.isnan(self._bounds[0]).any():
             raise InputError(f"{parameters} are not valid arguments of {family.name}.")
         super().__init__(**named)
+
+    @classmethod
+    def examples(cls) -> list[Self]:
+        return [cls("gumbel_r"), cls("weibull_min", {"c": [0.8, 3]}), cls("poisson", {"mu": 4})]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scipy) and repr(self) == repr(other)

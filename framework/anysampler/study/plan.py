@@ -54,8 +54,11 @@ class Plan:
     jobs: list[Job]
 
     @classmethod
-    def of(cls, config: Config, simulating: bool = False) -> "Plan":
-        """With `simulating`, the responses may be blank or absent, and the sampler is not checked."""
+    def of(cls, config: Config, simulating: bool = False, tried: bool = True) -> "Plan":
+        """With `simulating`, the responses may be blank or absent, and the sampler is not checked.
+
+        Without `tried`, a faulty model is not refused: the testing kit reports its faults itself.
+        """
         found, cache = variants(config), dict[str, Dataset]()
         selections, datasets = [], []
         for variant, (_, settings) in zip(found, config.combinations(), strict=True):
@@ -74,7 +77,7 @@ class Plan:
         limits.require_at_most(limits.FITS, count, "fits", "Split the study.")
         found = _restricted(found, datasets)
         for variant, dataset in zip(found, datasets, strict=True):
-            _on_some_group(variant, dataset, _build if simulating else _try)
+            _on_some_group(variant, dataset, _try if tried and not simulating else _build)
         jobs: list[Job] = []
         for at, (variant, dataset) in enumerate(zip(found, datasets, strict=True)):
             for group in dataset.groups:
