@@ -28,11 +28,14 @@ from anysampler import (
     Model,
     Need,
     Params,
+    Plot,
     PriorSpec,
     Rng,
+    Study,
     Table,
     option,
 )
+from anysampler_function_learning.cells import tables
 from anysampler_function_learning.design import Cells, Design
 
 Network: TypeAlias = Callable[[Array], Array]
@@ -65,6 +68,7 @@ class Learner(Model):
     epsilon: float = option(0.0, "added to the denominators of a and m", ge=0)
     blocks: int = option(3, "training blocks in the ABC summaries; 0 scores each trial", ge=0)
     spread: bool | None = option(None, "add an ABC summary of scatter; by default, if sigma is free")
+    band_width: float | None = option(None, "report distances from the target band, x to x + this", ge=0)
 
     @abstractmethod
     def respond(self, p: Params, m: Network, x: Array, trained: Array) -> Array:
@@ -228,6 +232,21 @@ class Learner(Model):
         if p["sigma"].any():
             means += p["sigma"] * rng.standard_normal(means.shape) / np.sqrt(cells.counts)
         return means
+
+    # Outputs
+
+    def tables(self, p: Params, data: Data, rng: Rng) -> Mapping[str, Columns]:
+        return tables(self, p, data, rng)
+
+    def study_tables(self, study: Study) -> Mapping[str, Columns]:
+        from anysampler_function_learning.pooling import Pooling
+
+        return Pooling(study).tables()
+
+    def figures(self, study: Study) -> Mapping[str, Plot]:
+        from anysampler_function_learning.figures import figures
+
+        return figures(study)
 
 
 def _spacing(nodes: Any) -> float:
