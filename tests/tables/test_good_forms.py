@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdata
+from rdata.conversion.to_r import ConverterFromPythonToR
+from rdata.unparser import unparse_file
 
 from anysampler.core.table import Column
 from anysampler.tables import Selection, read
@@ -61,6 +63,7 @@ FORMS = {
     "#N/A": CLEAN.replace(",,", ",#N/A,"),
     "yes and no": CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",no\n"),
     "whole floats": CLEAN.replace(",2,", ",2.0,").replace(",0\n", ",0.0\n"),
+    "full-width digits": CLEAN.replace("1", "\uff11"),
     "true minus": CLEAN.replace("-", "\u2212"),
     "thousands": CLEAN.replace("1234.25", '"1,234.25"').replace("3000", "3\u202f000"),
 }
@@ -100,6 +103,22 @@ def test_rds(tmp_path, compression):
     assert_expected(read(tmp_path / "trials.RDS", Selection(), COLUMNS))
 
 
+def test_rds_dates_and_long_integers(tmp_path):
+    """The library writes no such columns, so they are plain numbers given R's class."""
+    ids = np.array([2**53 + 1, 7]).view(float)
+    converter = ConverterFromPythonToR()
+    tree = converter.convert_to_r_data(pd.DataFrame({"id": ids, "day": [0.0, 366.0]}))
+    for column, kind in zip(tree.object.value, ["integer64", "Date"], strict=True):
+        column.attributes = ConverterFromPythonToR().convert_to_r_attributes({"class": kind})
+        column.info.attributes = column.info.object = True
+    unparse_file(tmp_path / "trials.rds", tree)
+    groups = read(tmp_path / "trials.rds", Selection(by="id", keep="day"), {}).groups
+    assert [list(group.labels.values()) for group in groups] == [
+        ["9007199254740993", "1970-01-01"],
+        ["7", "1971-01-02"],
+    ]
+
+
 def test_workbook_finds_its_sheet_and_fills_merged_cells(workbook):
     rows = [
         [],
@@ -137,6 +156,7 @@ def test_a_sheet_can_be_named(workbook, sheet):
         ("x,y\n1,TRUE\n2,FALSE\n3,NA", {}, [1, 0, np.nan]),
         ("x,y\n1,-4.0\n2,999\n3,?\n4,4", {"missing": [-4, 999, "?"]}, [np.nan, np.nan, np.nan, 4]),
         ("x,y\n1\n2,3", {}, [np.nan, 3]),
+        ("Left Pays,x\n1,2", {"columns": {"y": "left_pays"}}, [1]),
         ("Y,y\n1,2", {}, [2]),
         (",x\n7,1", {"columns": {"y": 1}}, [7]),
         (",y\n1,y\n2,2", {"missing": "y"}, [np.nan, 2]),

@@ -7,6 +7,9 @@ import unicodedata
 import numpy as np
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\xad\x1a"))
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_PLAINER = _INVISIBLE | _FULL_WIDTH
+_WORD_GAP = re.compile(r"(?<=\w)[ .](?=\w)")
 _FORMULA = re.compile(r"[\s']*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][.,]?[0-9][0-9.,]*(?:e[+-]?[0-9]+)?\s*", re.IGNORECASE)
 
@@ -15,7 +18,7 @@ def text(cell: object) -> str:
     """A cell as its user would read it out: no stray spaces, and 1 for the number 1.0."""
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):
-            cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+            cell = unicodedata.normalize("NFC", cell).translate(_PLAINER)
         return " ".join(cell.split())
     if cell is None or cell != cell:
         return ""
@@ -28,6 +31,11 @@ def text(cell: object) -> str:
 
 def folded(cell: object) -> str:
     return text(cell).casefold()
+
+
+def header_key(cell: object) -> str:
+    """What `left_pays`, `Left Pays` and R's `Left.Pays` share."""
+    return _WORD_GAP.sub("_", folded(cell))
 
 
 def shown(cell: object) -> str:

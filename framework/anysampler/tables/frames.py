@@ -8,7 +8,7 @@ import numpy as np
 from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, within
 from anysampler.tables import limits
-from anysampler.tables.cells import folded
+from anysampler.tables.cells import header_key
 from anysampler.tables.sheet import Sheet
 
 
@@ -23,8 +23,8 @@ def read_frame(source: Any, origin: str, names: Collection[str]) -> Sheet:
                 f"give a path, a DataFrame or a dict of equally long arrays ({error})."
             ) from None
         limits.require_shape(*frame.shape)
-    absent = set(map(folded, names)) - set(map(folded, frame.columns))
-    if levels := [level for level in frame.index.names if level is not None and folded(level) in absent]:
+    absent = set(map(header_key, names)) - set(map(header_key, frame.columns))
+    if levels := [level for level in frame.index.names if level is not None and header_key(level) in absent]:
         frame = frame.reset_index(levels)
     columns = [_cells(series) for _, series in frame.items()]
     return Sheet(origin, list(map(str, frame.columns)), columns, np.arange(1, len(frame) + 1))

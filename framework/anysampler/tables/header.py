@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from anysampler.tables import limits
-from anysampler.tables.cells import folded
+from anysampler.tables.cells import header_key
 
 SEARCHED_ROWS = 200
 
@@ -24,10 +24,10 @@ class Header(NamedTuple):
 
 def find_header(rows: Iterable[Row], names: Collection[str]) -> Header:
     """The first row with the most of `names`, unless it is a lone first cell: a title, if others will do."""
-    wanted = set(map(folded, names))
+    wanted = set(map(header_key, names))
     best, best_rank = Header(), (-1, False)
     for number, row in enumerate(islice(rows, SEARCHED_ROWS)):
-        cells = list(map(folded, row[: limits.COLUMNS]))
+        cells = list(map(header_key, row[: limits.COLUMNS]))
         rank = (len(wanted.intersection(cells)), any(cells[1:]))
         if rank > best_rank and (rank[0] or any(map(str.isalnum, "".join(cells)))):
             reach = max((at for at, cell in enumerate(cells, 1) if cell in wanted), default=0)

@@ -10,8 +10,10 @@ from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, unknown
 from anysampler.tables.cells import folded, text
 from anysampler.tables.selection import Selection
-from anysampler.tables.sheet import Sheet, distinct, some
+from anysampler.tables.sheet import DELETE_IT, Sheet, distinct, some
 
+NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
+_SPREADSHEET_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
 
 
@@ -41,12 +43,16 @@ def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequen
     cells, index = distinct(sheet.columns[column])
     match_case = selection.match_case or len(set(map(folded, choices))) < len(set(choices))
     first = {label_key(choice, match_case): choice for choice in choices}
-    blank = "" if selection.na_is_label or "na" in map(folded, choices) else "NA"
+    blanks = () if selection.na_is_label else {word for word in NOT_AVAILABLE if word.casefold() not in first}
     numbered: dict[str, int] = {}
     merged: dict[str, str] = {}
     codes = np.empty(len(cells), np.intp)
     for at, spelling in enumerate(map(spelt, cells)):
-        spelling = "" if spelling == blank else spelling
+        if spelling in _SPREADSHEET_ERRORS:
+            raise sheet.refusal(
+                int(np.argmax(index == at)), column, "this is a spreadsheet's error, not a label."
+            )
+        spelling = "" if spelling in blanks else spelling
         label = first.setdefault(spelling if match_case else spelling.casefold(), spelling)
         if label != spelling and not choices:
             if selection.match_case is None and _case_may_matter(label, spelling):
@@ -66,8 +72,9 @@ def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequen
 def no_label(sheet: Sheet, blank: Array, column: int, why: str) -> InputError:
     """The error for the first of the `blank` rows."""
     row = int(np.argmax(blank))
-    hint = " If NA is a label, set na_is_label = true." if text(sheet.columns[column][row]) == "NA" else ""
-    return sheet.refusal(row, column, why + hint)
+    if text(sheet.columns[column][row]) in NOT_AVAILABLE:
+        return sheet.refusal(row, column, f"{why} If it is a label, set na_is_label = true.")
+    return sheet.refusal(row, column, f"{why} {DELETE_IT}")
 
 
 def require_choices(sheet: Sheet, column: int, labels: Labels, choices: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from anysampler.core.arrays import Array
 from anysampler.tables.cells import folded
-from anysampler.tables.sheet import Sheet, distinct
+from anysampler.tables.sheet import DELETE_IT, Sheet, distinct
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "."})
 _WORDS = dict.fromkeys(["true", "yes", "wahr", "vrai"], 1.0) | dict.fromkeys(
@@ -61,7 +61,7 @@ class Numbers:
         if cells.dtype != object:
             return cells.astype(float), np.zeros(len(cells), bool)
         cells, index = distinct(cells)
-        mark, doubted = self._mark([cell for cell in cells if isinstance(cell, str)])
+        mark, doubted = self._mark(cells)
         values = np.full(len(cells), np.nan) if doubted else _plain_values(cells, mark)
         coded = np.zeros(len(cells), bool)
         # A column of nothing but yes and no is 1 and 0, whatever the model calls it.
@@ -79,19 +79,26 @@ class Numbers:
             values[at] = value
         return values[index], coded[index]
 
-    def _mark(self, cells: list[str]) -> tuple[str, str]:
+    def _mark(self, column: Array) -> tuple[str, str]:
         """A column's decimal mark, and the marks that still leave a cell such as 1,234 in doubt."""
         if self.stated:
             return self.stated, ""
+        cells = [cell for cell in column if isinstance(cell, str)]
         joined = "".join(cells)
         present = "".join(mark for mark in _OTHER if mark in joined)
+        if not present:
+            return ".", ""
         if mark := _mark_shown(cells):
             other = _OTHER[mark]
             if other not in present or any(other in cell and _mark_shown([cell]) == mark for cell in cells):
                 return mark, ""
             return mark, other
-        # Points are the rule, except between semicolons. Commas need another column to vouch for them.
-        usual = self._marks or ({"."} if self.sheet.separator != ";" else set())
+        # Unless another column vouches for a mark, points are the rule: but not between semicolons,
+        # nor where 1.200 stands beside 800, or is text beside true numbers.
+        suspect = self.sheet.separator == ";" or any(
+            len(cell) == 3 and cell.isdigit() if isinstance(cell, str) else cell == cell for cell in column
+        )
+        usual = self._marks or (set() if suspect else {"."})
         if usual == {","} and self.sheet.separator != ",":
             return ",", present.replace(",", "")
         return ".", present.replace(".", "") if usual == {"."} else present
@@ -139,7 +146,4 @@ def _why(cell: object, mark: str, truths: bool) -> str:
         )
     if is_number(cell):
         return f"the decimal mark of this column is {mark!r}. Use the same one throughout."
-    return (
-        "this is not a number. Correct it, delete the row if it holds units, totals or a note, "
-        "or list it under `missing` if it stands for a blank."
-    )
+    return f"this is not a number. If it stands for a blank, list it under `missing`. {DELETE_IT}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from anysampler.tables.columns import locate
 from anysampler.tables.dataset import Dataset, Group
 from anysampler.tables.groups import averaged, combine, require_constant, split
 from anysampler.tables.labels import no_label, read_labels
-from anysampler.tables.selection import Selection
+from anysampler.tables.selection import Selection, listed
 from anysampler.tables.sheet import Sheet, counted
 from anysampler.tables.sources import Source, load
 from anysampler.tables.totals import refuse_totals
@@ -54,7 +55,8 @@ def _read(
         elif name in fill:
             arrays[name] = np.full(len(sheet.lines), np.nan)
     present = {name: positions[name] for name in arrays if name in positions}
-    refuse_totals(sheet, selection, positions, {at: arrays[name] for name, at in present.items()})
+    asked = chain(*map(listed, selection.where.values()), *(column.choices for column in columns.values()))
+    refuse_totals(sheet, positions.values(), {at: arrays[name] for name, at in present.items()}, asked)
     table = Table(arrays, sheet.origin, sheet.lines, {name: sheet.title(at) for name, at in present.items()})
     kinds = {
         name: replace(column, type=float) if name in fill else column for name, column in columns.items()

@@ -9,10 +9,12 @@ import numpy as np
 
 from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, unknown, within
-from anysampler.tables.cells import folded, shown, text
+from anysampler.tables.cells import header_key, shown, text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+DELETE_IT = "If the row holds units, totals or a note, delete it."
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Sheet:
         """The column with this name or position. An exact name wins over one in another case."""
         if isinstance(name, int):
             return name - 1 if name <= len(self.headers) else None
-        alike = self._by_name.get(folded(name), [])
+        alike = self._by_name.get(header_key(name), [])
         found = [column for column in alike if text(self.headers[column]) == text(name)] or alike
         if len(found) > 1:
             raise InputError(
@@ -40,7 +42,7 @@ class Sheet:
         return found[0] if found else None
 
     def has(self, name: str) -> bool:
-        return folded(name) in self._by_name
+        return header_key(name) in self._by_name
 
     def require(self, name: str | int) -> int:
         column = self.find(name)
@@ -98,7 +100,7 @@ class Sheet:
     def _by_name(self) -> dict[str, list[int]]:
         columns: dict[str, list[int]] = {}
         for column, header in enumerate(self.headers):
-            columns.setdefault(folded(header), []).append(column)
+            columns.setdefault(header_key(header), []).append(column)
         return columns
 
 

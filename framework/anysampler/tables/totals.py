@@ -1,14 +1,13 @@
 """Refusing a row of totals, which would otherwise be fitted as one more observation."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError
 from anysampler.tables.cells import folded
-from anysampler.tables.selection import Selection, listed
 from anysampler.tables.sheet import Sheet, distinct, is_empty
 
 _TOTALS = r"(?:grand |sub[ -]?)?totals?|totale|totaal|gesamt(?:ergebnis)?|summe"
@@ -22,14 +21,14 @@ _WHY = "this looks like a row of totals or averages. Delete it"
 
 
 def refuse_totals(
-    sheet: Sheet, selection: Selection, positions: Mapping[str, int], arrays: Mapping[int, Array]
+    sheet: Sheet, used: Iterable[int], arrays: Mapping[int, Array], labels: Iterable[object]
 ) -> None:
-    """`arrays` are the model's columns by position."""
+    """`arrays` are the model's columns by position. `labels` were asked for by name, and so are data."""
     numbers = {at: values for at, values in arrays.items() if values.dtype.kind in "fi"}
-    asked = {folded(value) for values in selection.where.values() for value in listed(values)}
+    asked = set(map(folded, labels))
     last = len(sheet.lines) - 1
     leading = next(at for at, cells in enumerate(sheet.columns) if folded(cells[last]))
-    for column in sorted({0, leading, *positions.values()} - numbers.keys()):
+    for column in sorted({0, leading, *used} - numbers.keys()):
         if (row := _labelled_total(sheet.columns[column], asked, numbers)) is not None:
             raise sheet.refusal(row, column, f"{_WHY}, or if it is data, list its label under `where`.")
     summed = _summed(numbers, last)

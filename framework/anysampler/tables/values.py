@@ -9,7 +9,7 @@ from anysampler.tables.cells import folded
 from anysampler.tables.labels import Labels, no_label, read_labels, require_choices
 from anysampler.tables.numbers import Numbers, number
 from anysampler.tables.selection import Selection, listed
-from anysampler.tables.sheet import Sheet, counted
+from anysampler.tables.sheet import DELETE_IT, Sheet, counted
 
 _EXACT_INTEGERS = 2**53
 
@@ -66,7 +66,7 @@ class Values:
             why = "this is missing, and the model needs a value in every row."
             if declared.type is str:
                 raise no_label(self.sheet, blank, column, why)
-            self._require(~blank, column, why)
+            self._require(~blank, column, f"{why} {DELETE_IT}")
         if coded.any():
             cells = counted(int(coded.sum()), "cell")
             self.sheet.notes.append(

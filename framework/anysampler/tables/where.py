@@ -5,7 +5,7 @@ import numpy as np
 from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.tables.cells import shown
-from anysampler.tables.labels import label_key, read_labels
+from anysampler.tables.labels import NOT_AVAILABLE, label_key, read_labels
 from anysampler.tables.numbers import TRUTHS, number
 from anysampler.tables.selection import Selection, Value, listed
 from anysampler.tables.sheet import Sheet, counted, some
@@ -44,7 +44,7 @@ def _matches(labels: list[str], values: list[Value], selection: Selection) -> Ar
     matches = np.zeros(len(labels), bool)
     for value in values:
         key = label_key(value, selection.match_case) if isinstance(value, str) else value
-        if value == "NA" and not selection.na_is_label:
+        if value in NOT_AVAILABLE and key not in found and not selection.na_is_label:
             key = ""
         if key not in found:
             raise unknown("value", value, filter(None, labels))

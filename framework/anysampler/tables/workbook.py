@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from anysampler.core.errors import InputError, unknown, within
+from anysampler.tables import limits
 from anysampler.tables.cells import folded
 from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
 from anysampler.tables.rows import sheet_of
@@ -46,6 +47,7 @@ def _best_page(book: Any, titles: list[str], names: Collection[str]) -> tuple[An
     best, tied = None, []
     for title in titles:
         page = book.get_sheet_by_name(title, load_merged_cells=True)
+        limits.require_shape(*(last + 1 for last in page.end or (0, 0)))
         header = find_header(page.to_python(skip_empty_area=False, nrows=SEARCHED_ROWS), names)
         if header.width and (best is None or header.found > best[1].found):
             best, tied = (page, header), [title]

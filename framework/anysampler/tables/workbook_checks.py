@@ -1,7 +1,7 @@
 """What must be known about a workbook before it is opened.
 
-The library that opens it allocates a sheet's whole rectangle, and a copy of each repeated string, and ends
-the process if it cannot. It also reads a formula that was never calculated as a blank.
+The library that opens it copies a repeated string into every cell, and ends the process if memory runs out.
+It also reads a formula that was never calculated as a blank.
 """
 
 import io
@@ -16,8 +16,6 @@ from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
 
-_COLUMN = re.compile(rb' r="([A-Z]{1,9})[0-9]+"[^>/]*>')
-_ROW = re.compile(rb' r="[A-Z]{1,9}([0-9]{1,15})"[^>/]*>')
 _SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]{1,9})<')
 _UNCALCULATED = re.compile(
     rb' r="([A-Z]+[0-9]+)"(?![^>]* t="str")[^>/]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
@@ -42,11 +40,8 @@ def check_workbook(data: bytes) -> None:
 
 
 def _check_sheet(pieces: Iterator[bytes], lengths: Array) -> None:
-    rows = columns = characters = 0
+    characters = 0
     for piece in pieces:
-        rows = max([rows, *map(int, set(_ROW.findall(piece)))])
-        columns = max([columns, *map(_column_number, set(_COLUMN.findall(piece)))])
-        limits.require_shape(rows, columns)
         characters += int(lengths.take(list(map(int, _SHARED.findall(piece))), mode="clip").sum())
         limits.require_bytes(characters, "bytes of text")
         if b"</f>" in piece and (formula := _UNCALCULATED.search(piece)):
@@ -66,7 +61,3 @@ def _pieces(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
                 piece, rest = rest, b""
             yield piece
     yield rest
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))

@@ -45,15 +45,18 @@ def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") 
 
 
 def _safe(series: Any, decimal: str) -> Any:
-    if series.dtype.kind in "fiubmM":
+    from pandas import Series
+
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiubmM":
         return series.array
-
-    def cell(value: object) -> object:
-        if isinstance(value, float | np.floating) and value == value:
-            return str(value).replace(".", decimal)
-        return _text(value) if isinstance(value, str) else value
-
-    return np.fromiter(map(cell, series), object, len(series))
+    cells = series.to_numpy(object, copy=True)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str):
+            if not cell[:1].isalnum() or "\r" in cell:
+                cells[row] = _text(cell)
+        elif isinstance(cell, float | np.floating) and cell == cell:
+            cells[row] = str(cell).replace(".", decimal)
+    return Series(cells, dtype=object)
 
 
 def _text(cell: str) -> str:
