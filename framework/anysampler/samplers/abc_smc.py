@@ -19,7 +19,8 @@ from anysampler.samplers.simulating import Approximate
 from anysampler.samplers.weights import effective_size, normalised, resample
 
 _PRIOR_SHARE = 0.04
-_WIDEN = 1.25
+_WIDEN = 1.4
+_WIDE, _WIDE_SHARE = 4.0, 0.25
 _DISTINCT_SHARE = 0.97
 # A generation that shrinks the proposal's log volume by less than this has stalled.
 _STALL = 0.25
@@ -43,7 +44,7 @@ class AbcSmc(Approximate):
         return None
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        size = min(8 * _training(problem), self._budget() // 4)
+        size = min(6 * _training(problem), self._budget() // 4)
         first = self._generation(size, final=size < 2 * _training(problem))
         seed = int(rng.integers(2**62))
         return first | {"total": 0, "stalls": 0, "volume": np.inf, "seed": seed, "history": np.empty((0, 2))}
@@ -109,10 +110,13 @@ class AbcSmc(Approximate):
         pool, wanted = state["pool"], _training(problem)
         if len(pool["distance"]) < wanted:  # Most simulations were not finite, so carry on.
             return state | {"size": 2 * state["size"]}
-        chosen = take(pool, slice(max(_fewest_effective(pool, wanted), self._within_tolerance(pool))))
-        weights = normalised(chosen["log_weight"])
+        # Fitting to fewer than the last generation will keep would make its proposal too narrow.
+        last = self._within_tolerance(pool) + int(4 * self.draws * state["simulated"] / self._budget())
+        chosen = take(pool, slice(max(wanted, last)))
         # One heavy weight must not collapse the proposal, which need only be roughly right.
-        mixture = fit_mixture(chosen["z"], np.minimum(weights, 4 / wanted), rng, _WIDEN)
+        weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], 0.95)))
+        wide = _WIDEN * _WIDE ** (problem.space.dimension**-0.5)
+        mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
         volume = -float(weights @ mixture.log_density(chosen["z"]))
         stalls = state["stalls"] + 1 if volume > state["volume"] - _STALL else 0
         size = state["size"] * (2 if stalls else 1)
@@ -150,9 +154,7 @@ class AbcSmc(Approximate):
         if not count or _adequacy(pool["log_weight"][:count], self.draws) < 1:
             if self.tolerance is not None:
                 doubt = self.unreachable(state["accepted"], state["simulated"], pool["distance"][0])
-            count = _fewest_effective(pool, self.draws)
-            while count < len(pool["distance"]) and _adequacy(pool["log_weight"][:count], self.draws) < 1:
-                count += count // 20 + 1
+            count = _fewest_adequate(pool, self.draws)
         pool = take(pool, slice(count))
         weights, tolerance = (
             normalised(pool["log_weight"]),
@@ -174,15 +176,18 @@ class AbcSmc(Approximate):
 
 
 def _training(problem: Problem) -> int:
-    """How many effective draws a proposal is fitted to."""
-    return max(300, 40 * problem.space.dimension)
+    """How many draws a proposal is fitted to."""
+    return max(400, 50 * problem.space.dimension)
 
 
-def _fewest_effective(pool: Params, wanted: int) -> int:
-    """How many of the closest it takes to make `wanted` effective draws; all, if that is too few."""
-    weights = normalised(pool["log_weight"])
-    enough = np.cumsum(weights) ** 2 >= (wanted - 1e-6) * np.cumsum(weights**2) + 1e-300
-    return int(np.argmax(enough)) + 1 if enough.any() else len(weights)
+def _fewest_adequate(pool: Params, draws: int) -> int:
+    """How many of the closest it takes to be adequate; or, if none are, to come nearest."""
+    count, tried = min(draws, len(pool["distance"])), {}
+    while True:
+        tried[count] = _adequacy(pool["log_weight"][:count], draws)
+        if tried[count] >= 1 or count == len(pool["distance"]):
+            return max(tried, key=tried.__getitem__)
+        count = min(count + count // 20 + 1, len(pool["distance"]))
 
 
 def _adequacy(log_weights: Array, draws: int) -> float:

@@ -95,7 +95,7 @@ class Chains(Sampler):
 
     def _scouting(self, problem: Problem) -> Tempering:
         particles = max(500, 10 * problem.space.dimension, 2 * self.walkers(problem))
-        return Tempering(particles, memory=0.25, stage_moves=24, final_moves=48)
+        return Tempering(particles, stage_moves=24)
 
     def _scout(self, problem: Problem, scouts: State, rng: Rng) -> State:
         tempering, current = self._scouting(problem), str(len(scouts) - 1)

@@ -5,6 +5,7 @@ modes. Its tails, and one component that spans all the particles, keep it from b
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,12 @@ class Mixture(NamedTuple):
     @classmethod
     def of(cls, shares: Array, means: Array, roots: Array) -> "Mixture":
         return cls(shares / shares.sum(), means, roots, np.linalg.inv(roots), np.linalg.slogdet(roots)[1])
+
+    def widened(self, shares: Mapping[float, float]) -> "Mixture":
+        """A copy of every component at each scale, with that scale's share."""
+        roots = np.vstack([scale * self.roots for scale in shares])
+        means = np.tile(self.means, (len(shares), 1))
+        return Mixture.of(np.outer(list(shares.values()), self.shares).ravel(), means, roots)
 
     @property
     def freedom(self) -> float:
@@ -91,7 +98,7 @@ def covariance_root(z: Array, weights: Array) -> tuple[Array, Array]:
     return mean, sd[:, None] * np.linalg.cholesky((1 - doubt) * correlation + doubt * np.eye(d))
 
 
-def fit_mixture(z: Array, weights: Array, rng: Rng, widen: float = 1.0) -> Mixture:
+def fit_mixture(z: Array, weights: Array, rng: Rng) -> Mixture:
     """Add components for as long as they improve the fit by more than their parameters explain."""
     weights = weights / weights.sum()
     z, weights = z[weights > 1e-12], weights[weights > 1e-12]
@@ -108,10 +115,10 @@ def fit_mixture(z: Array, weights: Array, rng: Rng, widen: float = 1.0) -> Mixtu
             break
         best, score = candidate, fit - cost * len(candidate.shares)
     if best is single:
-        return Mixture.of(best.shares, mean[None], widen * root[None])
+        return Mixture.of(best.shares, mean[None], root[None])
     shares = np.append(best.shares, _SPANNING_SHARE)
     means, roots = np.vstack([best.means, single.means]), np.vstack([best.roots, single.roots])
-    return Mixture.of(shares, mean + means @ root.T, widen * root @ roots)
+    return Mixture.of(shares, mean + means @ root.T, root @ roots)
 
 
 def _expectation_maximisation(

@@ -1,20 +1,28 @@
 """Sequential Monte Carlo by adaptive tempering (Del Moral, Doucet and Jasra 2006).
 
-The log evidence is the sum, over the stages, of the log of the mean weight. The draws are trusted only if
-the last stage's moves, which target the posterior itself, left them uncorrelated with where they began.
+Tempering can arrive short of the posterior, as it does at a funnel. So at beta = 1 the stages go on, each
+forgetting the last, and the draws are trusted only once the later half of those stages shows no drift.
+The log evidence comes from bridge sampling (Meng and Wong 1996) between the draws and their fitted mixture,
+which is right whenever the draws are, whatever happened on the way.
 """
+
+from statistics import NormalDist
 
 import numpy as np
 
 from anysampler.core import limits
-from anysampler.core.arrays import Rng, spaced
+from anysampler.core.arrays import Array, Rng, spaced
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
+from anysampler.samplers.landmarks import drift, measures
+from anysampler.samplers.mixture import Mixture
 from anysampler.samplers.tempering import Tempering
 
 _FINAL_MEMORY = 0.08
-_WORST_MEMORY_FOR_EVIDENCE = 0.7
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 24
+_CHANCE_OF_FALSE_DRIFT = 0.05
+_MOST_EVIDENCE_ERROR = 0.15
 
 
 class Smc(Sampler):
@@ -23,43 +31,70 @@ class Smc(Sampler):
     needs = "likelihood"
     most_parameters = limits.CORRELATED_PARAMETERS
 
-    particles: int = option(2000, "the population, or `draws` if that is more", ge=200, le=limits.DRAWS)
-    moves: int = option(60, "the most moves in a stage; the last stage gets ten times as many", ge=1)
+    particles: int = option(2000, "the population, or `draws` if that is more", ge=1000, le=limits.DRAWS)
+    moves: int = option(60, "the most moves in a stage; five times as many at the posterior", ge=1)
 
     def _tempering(self) -> Tempering:
-        return Tempering(max(self.particles, self.draws), _FINAL_MEMORY, self.moves, 10 * self.moves)
+        return Tempering(max(self.particles, self.draws), self.moves, _FINAL_MEMORY, 5 * self.moves)
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        return self._tempering().start(problem)
+        return self._tempering().start(problem) | {"rounds": 0, "earlier": {}}
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        return self._tempering().step(problem, state, rng)
+        state = self._tempering().step(problem, state, rng)
+        if not self._tempering().done(state):
+            return state
+        advice = "Raise `particles` or `moves`, reparameterise, or try gibbs."
+        if state["memory"] > _FINAL_MEMORY:
+            return state | {"verdict": f"the particles had not mixed after {state['moves']} moves. {advice}"}
+        rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
+        halfway = rounds // 2
+        earlier = {key: it for key, it in state["earlier"].items() if int(key) >= halfway}
+        state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
+        if rounds < _FEWEST_ROUNDS:
+            return state
+        if drift(earlier[str(halfway)], now) < -NormalDist().inv_cdf(_CHANCE_OF_FALSE_DRIFT / (6 * len(now))):
+            return state | {"verdict": "", "log_evidence": self._log_evidence(problem, state, rng)}
+        return state | ({"verdict": f"the particles are still drifting. {advice}"} if rounds == _MOST_ROUNDS else {})
+
+    def _log_evidence(self, problem: Problem, state: State, rng: Rng) -> float | None:
+        at_draws, at_proposals = [], []
+        for name, half in self._tempering().halves().items():
+            mixture, z = Mixture(**state["mixtures"][name]), state["z"][half]
+            at_draws.append(state["log_prior"][half] + state["log_likelihood"][half] - mixture.log_density(z))
+            proposed = mixture.sample(len(z), rng)
+            at_proposals.append(problem.log_posterior(proposed) - mixture.log_density(proposed))
+        return _bridge(np.concatenate(at_draws), np.concatenate(at_proposals))
 
     def progress(self, problem: Problem, state: State) -> float:
-        return 1.0 if self._tempering().done(state) else 0.9 * state["beta"] ** 0.2
+        return 1.0 if "verdict" in state else 0.6 * state["beta"] ** 0.2 + 0.1 * min(state["rounds"], 3)
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
         if not len(state["z"]):
             return None
         chosen = spaced(len(state["z"]), self.draws)
         p, _ = problem.space.constrain(state["z"][chosen])
-        doubt = note = ""
-        if state["beta"] < 1:
-            doubt = f"tempering reached only beta = {state['beta']:.2g}, so these draws are too wide."
-        elif state["memory"] > _FINAL_MEMORY:
-            doubt = (
-                f"after {state['moves']} moves the particles still remember where they began "
-                f"({state['memory']:.2f}, where {_FINAL_MEMORY} is needed). Raise `particles` or `moves`, "
-                "or reparameterise."
-            )
-        elif state["memories"].max() > _WORST_MEMORY_FOR_EVIDENCE:
-            note = "no log evidence, because a stage on the way mixed poorly. Raise `moves` to get it."
+        doubt = state.get("verdict", f"Tempering had reached beta = {state['beta']:.2g}, and had not settled.")
+        evidence = state.get("log_evidence")
         return Draws(
             p,
             log_density=problem.space.log_prior(p) + state["log_likelihood"][chosen],
             ess=float("nan") if doubt else None,
-            log_evidence=None if doubt or note else state["log_evidence"],
+            log_evidence=evidence,
             history={"stage": np.arange(len(state["betas"])) + 1, "beta": state["betas"]},
-            note=note,
+            note="" if doubt or evidence is not None else "too few `particles` for a precise log evidence.",
             doubt=doubt,
         )
+
+
+def _bridge(at_draws: Array, at_proposals: Array) -> float | None:
+    """The log evidence from ln(posterior / mixture) at as many draws of each; None if it is imprecise."""
+    estimate = float(np.median(at_draws))
+    for _ in range(100):
+        up, down = 1 / (1 + np.exp(estimate - at_proposals)), 1 / (1 + np.exp(at_draws - estimate))
+        change = float(np.log(up.mean() / down.mean()))
+        estimate += change
+        if not abs(change) > 1e-5:
+            break
+    error = np.sqrt((up.var() / up.mean() ** 2 + down.var() / down.mean() ** 2) / len(up))
+    return estimate if error < _MOST_EVIDENCE_ERROR else None

@@ -12,8 +12,9 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
+from anysampler.samplers.landmarks import measures, memory
 from anysampler.samplers.mixture import Mixture, fit_mixture
-from anysampler.samplers.weights import effective_size, log_sum, normalised, resample
+from anysampler.samplers.weights import effective_size, normalised, resample
 
 _MEMORY_BETWEEN_STAGES = 0.25
 _MOVES_BETWEEN_FITS = 12
@@ -22,33 +23,24 @@ _MOVES_BETWEEN_FITS = 12
 @dataclass(frozen=True)
 class Tempering:
     particles: int
-    memory: float
-    """How correlated with its start the last stage may end."""
     stage_moves: int
-    final_moves: int
+    """The most moves in a stage."""
+    final_memory: float = _MEMORY_BETWEEN_STAGES
+    """How correlated with its start a stage at beta = 1 may end."""
+    final_moves: int = 0
 
     def start(self, problem: Problem) -> State:
-        return {
-            "z": np.empty((0, problem.space.dimension)),
-            "log_prior": np.empty(0),
-            "log_likelihood": np.empty(0),
-            "tried": 0,
-            "beta": 0.0,
-            "stride": 0.5,
-            "fresh": 0.5,
-            "moves": 0,
-            "memory": 0.0,
-            "memories": np.empty(0),
-            "betas": np.empty(0),
-        }
+        nobody = {"z": np.empty((0, problem.space.dimension)), "log_prior": np.empty(0), "log_likelihood": np.empty(0)}
+        return nobody | {"tried": 0, "beta": 0.0, "betas": np.empty(0), "stride": 0.5, "fresh": 0.5, "moves": 0, "memory": 0.0}
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
+        """A step after `done` begins another stage at beta = 1."""
         if len(state["z"]) < self.particles:
             return self._populate(problem, state, rng)
         if self._settled(state):
             state = self._heat(state, rng)
         else:
-            state = state | {"mixtures": self._fit(state["z"], np.ones(self.particles), rng)}
+            state = state | {"mixtures": self.fit(state["z"], np.ones(self.particles), rng)}
         for _ in range(_MOVES_BETWEEN_FITS):
             state = self._move(problem, state, rng)
             if self._settled(state):
@@ -58,10 +50,18 @@ class Tempering:
     def done(self, state: State) -> bool:
         return state["beta"] == 1 and self._settled(state)
 
+    def halves(self) -> dict[str, slice]:
+        return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
+
+    def fit(self, z: Array, weights: Array, rng: Rng) -> State:
+        """For each half, a mixture fitted to the other."""
+        others = zip(self.halves(), reversed(self.halves().values()), strict=True)
+        return {name: fit_mixture(z[other], weights[other] + 1e-300, rng)._asdict() for name, other in others}
+
     def _settled(self, state: State) -> bool:
         if state["beta"] < 1:
             return state["memory"] <= _MEMORY_BETWEEN_STAGES or state["moves"] >= self.stage_moves
-        return state["memory"] <= self.memory or state["moves"] >= self.final_moves
+        return state["memory"] <= self.final_memory or state["moves"] >= max(self.final_moves, self.stage_moves)
 
     def _populate(self, problem: Problem, state: State, rng: Rng) -> State:
         """Draw from the prior until there are enough particles at which the data are possible."""
@@ -71,72 +71,53 @@ class Tempering:
         log_prior, log_likelihood = problem.log_densities(z)
         found = np.flatnonzero(log_likelihood > -np.inf)[:wanted]
         new = {"z": z, "log_prior": log_prior, "log_likelihood": log_likelihood}
-        tried = state["tried"] + (int(found[-1]) + 1 if len(found) == wanted else n)
         grown = {name: np.concatenate([state[name], values[found]]) for name, values in new.items()}
-        return state | grown | {"tried": tried, "log_evidence": float(np.log(self.particles / tried))}
+        return state | grown | {"tried": state["tried"] + n}
 
     def _heat(self, state: State, rng: Rng) -> State:
-        log_likelihood = state["log_likelihood"]
-        rise = _largest_rise(log_likelihood, 1 - state["beta"])
+        rise = _largest_rise(state["log_likelihood"], 1 - state["beta"])
         beta = 1.0 if rise == 1 - state["beta"] else state["beta"] + rise
-        weights = normalised(rise * log_likelihood)
+        weights = normalised(rise * state["log_likelihood"])
         chosen = resample(weights, self.particles, rng)
         heated = {name: state[name][chosen] for name in ("z", "log_prior", "log_likelihood")}
-        return (
-            state
-            | heated
-            | {
-                "beta": beta,
-                "betas": np.append(state["betas"], beta),
-                "log_evidence": state["log_evidence"]
-                + float(log_sum(rise * log_likelihood) - np.log(len(weights))),
-                "mixtures": self._fit(state["z"], weights, rng),
-                "origin": _features(heated),
-                "stayed": np.ones(self.particles, bool),
-                "memories": np.append(state["memories"], state["memory"]),
-                "moves": 0,
-            }
-        )
-
-    def _halves(self) -> dict[str, slice]:
-        return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
-
-    def _fit(self, z: Array, weights: Array, rng: Rng) -> State:
-        others = zip(self._halves(), reversed(self._halves().values()), strict=True)
-        return {name: fit_mixture(z[other], weights[other] + 1e-300, rng)._asdict() for name, other in others}
+        stage = {
+            "beta": beta,
+            "betas": np.append(state["betas"], beta),
+            "mixtures": self.fit(state["z"], weights, rng),
+            "origin": measures(heated["z"], heated["log_likelihood"]),
+            "stayed": np.ones(self.particles, bool),
+            "moves": 0,
+        }
+        return state | heated | stage
 
     def _move(self, problem: Problem, state: State, rng: Rng) -> State:
-        n = self.particles
+        n, last = self.particles, state["beta"] == 1
         fresh = rng.random(n) < state["fresh"]
         stride = np.where(fresh, 1.0, np.minimum(state["stride"] * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
         proposed, log_ratio = np.empty_like(state["z"]), np.empty(n)
-        for name, half in self._halves().items():
+        for name, half in self.halves().items():
             mixture = Mixture(**state["mixtures"][name])
             proposed[half], log_ratio[half] = mixture.propose(state["z"][half], stride[half], rng)
         log_prior, log_likelihood = problem.log_densities(proposed)
-        log_ratio += (
-            log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
-        )
+        log_ratio += log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
         accepted = -rng.standard_exponential(n) < log_ratio
-        moved = {
-            "z": np.where(accepted[:, None], proposed, state["z"]),
-            "log_prior": np.where(accepted, log_prior, state["log_prior"]),
-            "log_likelihood": np.where(accepted, log_likelihood, state["log_likelihood"]),
-        }
+        z = np.where(accepted[:, None], proposed, state["z"])
+        log_likelihood = np.where(accepted, log_likelihood, state["log_likelihood"])
         stayed = state["stayed"] & ~accepted
+        remembered = float(stayed.mean()) * (3 if last else 1)
+        if remembered <= (self.final_memory if last else _MEMORY_BETWEEN_STAGES):
+            remembered = max(remembered, memory(state["origin"], measures(z, log_likelihood), tails=last))
         fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
-        correlation = float(np.einsum("fn,fn->f", state["origin"], _features(moved)).max())
-        return (
-            state
-            | moved
-            | {
-                "fresh": float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
-                "stride": float(np.clip(state["stride"] * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
-                "stayed": stayed,
-                "moves": state["moves"] + 1,
-                "memory": max(correlation, float(stayed.mean()) * (3 if state["beta"] == 1 else 1)),
-            }
-        )
+        return state | {
+            "z": z,
+            "log_prior": np.where(accepted, log_prior, state["log_prior"]),
+            "log_likelihood": log_likelihood,
+            "fresh": float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
+            "stride": float(np.clip(state["stride"] * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
+            "stayed": stayed,
+            "moves": state["moves"] + 1,
+            "memory": min(remembered, 1.0),
+        }
 
 
 def _largest_rise(log_likelihood: Array, most: float) -> float:
@@ -152,14 +133,3 @@ def _largest_rise(log_likelihood: Array, most: float) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
     return float(np.exp(low))
-
-
-def _features(state: State) -> Array:
-    """The coordinates and log likelihood as unit vectors, squashed so that no outlier decides a correlation."""
-    features = np.vstack([state["z"].T, state["log_likelihood"]])
-    low, middle, high = np.sort(features, axis=1)[:, np.array([1, 5, 9]) * features.shape[1] // 10].T[
-        ..., None
-    ]
-    features = np.clip((features - middle) / (high - low + 1e-9 * np.abs(middle) + 1e-300), -1.5, 1.5)
-    features -= features.mean(axis=1, keepdims=True)
-    return features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-3)

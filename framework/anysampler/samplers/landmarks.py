@@ -1,0 +1,47 @@
+"""Whether a population has forgotten where it began, and whether it has stopped drifting.
+
+Both are judged on each coordinate and on the log likelihood: on its bulk, and on being in either tail, where
+a funnel's neck traps particles long after the bulk has mixed.
+"""
+
+import numpy as np
+
+from anysampler.core.arrays import Array
+
+_TAIL = 0.03
+# Few particles are in a tail, so its correlations are noisier than the bulk's, and count for less.
+_WEIGHT_OF_TAILS = 0.6
+
+
+def measures(z: Array, log_likelihood: Array) -> Array:
+    """``(measures, particles)``."""
+    return np.vstack([z.T, log_likelihood])
+
+
+def memory(then: Array, now: Array, tails: bool) -> float:
+    """The largest correlation between the same particles' measures at two times."""
+    before, after = (features - features.mean(axis=2, keepdims=True) for features in _features(then, now, tails))
+    lengths = np.linalg.norm(before, axis=2) * np.linalg.norm(after, axis=2)
+    correlations = np.einsum("kmn,kmn->km", before, after) / (lengths + 1e-3)
+    correlations[1:] *= _WEIGHT_OF_TAILS
+    return float(correlations.max())
+
+
+def drift(then: Array, now: Array) -> float:
+    """The largest shift of a mean between two independent populations, in standard errors."""
+    before, after = _features(then, now, tails=True)
+    error = np.sqrt((before.var(axis=2) + after.var(axis=2) + 1e-3) / then.shape[1])
+    return float((np.abs(before.mean(axis=2) - after.mean(axis=2)) / error).max())
+
+
+def _features(then: Array, now: Array, tails: bool) -> tuple[Array, Array]:
+    """``(kinds, measures, particles)``. The bulk is clipped, so that no outlier decides a correlation."""
+    places = (np.array([_TAIL, 0.5, 1 - _TAIL]) * then.shape[1]).astype(int)
+    low, middle, high = np.sort(then, axis=1)[:, places].T[..., None]
+    rounding = 1e-9 * np.abs(middle) + 1e-300
+
+    def of(x: Array) -> Array:
+        bulk = np.clip((x - middle) / (high - low + rounding), -1, 1)
+        return np.stack([bulk, x < low - rounding, x > high + rounding]) if tails else bulk[None]
+
+    return of(then), of(now)
