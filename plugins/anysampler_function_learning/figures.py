@@ -1,7 +1,115 @@
-"""The figures of a function-learning study."""
+"""Which figures a function-learning study has, and their captions."""
+
+from functools import partial
+
+import numpy as np
+from pandas import DataFrame
 
 from anysampler import Plot, Study
+from anysampler_function_learning import error_plots, response_plots
+from anysampler_function_learning.panels import MOST_PANELS, model_name, title
+from anysampler_function_learning.pooling import Pooling
+from anysampler_function_learning.posterior_plot import MOST_CONDITIONS, MOST_SETTINGS, pooled_posteriors
+from anysampler_function_learning.response_plots import FEW_STIMULI, MOST_PEOPLE
+
+_CELL = "the mean response at a stimulus"
 
 
 def figures(study: Study) -> dict[str, Plot]:
-    return {}
+    """Only those that the data allow. They pool the fits afresh, so that they follow a selection."""
+    pooling = Pooling(study)
+    several = pooling.fits.groupby(["variant", "condition"]).size().max() > 1
+    count = len(pooling.fits.groupby(["condition", "setting"]))
+    cut = f" It shows the first {MOST_PANELS} of {count:,} panels." if count > MOST_PANELS else ""
+    se = (" Values are means across people, \N{PLUS-MINUS SIGN} 1 standard error." if several else "") + cut
+    cells = pooling.cells
+    tests, answered = cells[cells["phase"] == "test"], cells[cells["responses"] > 0]
+    plots = {}
+    if len(tests):
+        caption = f"Observed and predicted mean responses at test.{_intervals(tests, several)}{cut}"
+        plots["observed_predicted"] = Plot(caption, partial(response_plots.observed_predicted, pooling))
+    caption = (
+        f"How far {_CELL} falls from its prediction, in training (block by block) and at test. Bars are mean "
+        f"absolute errors, and diamonds root mean squared errors.{se}"
+    )
+    plots["error_by_phase"] = Plot(caption, partial(error_plots.error_by_phase, pooling))
+    if len(pooling.test_errors):
+        caption = f"How far the mean response at each test stimulus falls from its prediction.{se}"
+        plots["error_by_stimulus"] = Plot(caption, partial(error_plots.error_by_stimulus, pooling))
+        if "observed_distance" in cells:
+            caption = (
+                "How far test responses fall outside the target band, on average; a response inside counts as "
+                f"0. With sigma fixed at 0, predictions lack the scatter that adds to observed distances.{se}"
+            )
+            plots["band_distance"] = Plot(caption, partial(error_plots.band_distance, pooling))
+    caption = f"Mean responses in each block of training.{se}"
+    plots["learning_curves"] = Plot(caption, partial(response_plots.learning_curves, pooling))
+    if (answered["phase"] == "train").any():
+        caption = f"Residuals in each block of training. Above 0, responses were higher than predicted.{se}"
+        plots["residuals_by_block"] = Plot(caption, partial(response_plots.residuals_by_block, pooling))
+    if len(study.fits) > 1:
+        plots |= _posteriors(pooling)
+    if several:
+        plots |= _differences(pooling, cut)
+    if len(pooling.test_errors) and study.by and (several or len(pooling.labels["person"]) == 1):
+        chosen, which = _people(pooling)
+        caption = f"Single people's mean responses at test{which}.{_intervals(tests, False)}"
+        plots["people"] = Plot(caption, partial(response_plots.people, pooling, chosen))
+    return plots
+
+
+def _intervals(tests: DataFrame, several: bool) -> str:
+    if not several and tests["low95"].isna().all():
+        return ""
+    few = tests["x"].nunique() <= FEW_STIMULI
+    marks = " Thick and thin bars" if few else " Dark and light ribbons"
+    if not several:
+        return f"{marks} are central 66% and 95% posterior predictive intervals."
+    observed = ", and for the data, of the people's own means" * few
+    return f"{marks} hold the central 66% and 95% of the posterior predictions of all the people{observed}."
+
+
+def _posteriors(pooling: Pooling) -> dict[str, Plot]:
+    fits = pooling.study.fits
+    if not any(np.ptp(np.concatenate([fit.p[name] for fit in fits])) > 0 for name in ("c", "lr")):
+        return {}
+    caption = "The estimates of ln c and lr"
+    if len(fits) > len(pooling.fits.groupby(["variant", "condition"])) or len(fits[0].p["c"]) > 1:
+        caption = (
+            "The posteriors of ln c and lr, pooled over the people of each condition, with the median and the "
+            "central 66% and 95% of the draws"
+        )
+    if len(pooling.labels["condition"]) > MOST_CONDITIONS or len(pooling.labels["setting"]) > MOST_SETTINGS:
+        caption += f". It shows at most {MOST_CONDITIONS} conditions and {MOST_SETTINGS} settings"
+    return {"pooled_posteriors": Plot(f"{caption}.", partial(pooled_posteriors, pooling))}
+
+
+def _differences(pooling: Pooling, cut: str) -> dict[str, Plot]:
+    plots = {}
+    for (first, second), table in pooling.model_differences.groupby(["first", "second"]):
+        caption = (
+            f"Each person's mean absolute error at test under {model_name(first)}, less that under "
+            f"{model_name(second)}, in rank order. The counts are of people on each side of 0.{cut}"
+        )
+        name = "model_differences" + (f"_{model_name(second).lower()}" if plots else "")
+        plots[name] = Plot(caption, partial(error_plots.model_differences, pooling, table))
+    return plots
+
+
+def _people(pooling: Pooling) -> tuple[DataFrame, str]:
+    """Everyone, or some from best fitted to worst, under the setting that fits the tests best."""
+    errors = pooling.test_errors
+    setting = int(errors.groupby("setting")["mae"].median().fillna(np.inf).idxmin())
+    errors = errors[errors["setting"] == setting].sort_values("mae").drop_duplicates("person")
+    which = f" ({words})" if (words := title(pooling, "setting", setting)) else ""
+    if len(errors) <= MOST_PEOPLE:
+        return errors.sort_values("person"), which
+    conditions = [part for _, part in errors.groupby("condition")]
+    each = 3 if len(conditions) > 1 else 6
+    ranks = [
+        part.index[np.unique(np.linspace(0, len(part) - 1, each).round().astype(int))] for part in conditions
+    ]
+    chosen = errors.loc[np.concatenate(ranks)[: 2 * MOST_PEOPLE]]
+    if each == 3:
+        return chosen, f"{which}: in each condition, the best fitted person, the median one and the worst"
+    return chosen, f"{which}: six people, at even steps of rank from the best fitted to the worst"

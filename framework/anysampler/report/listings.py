@@ -1,0 +1,129 @@
+"""The page's tables, cut to a length that can be read, with their cells as text."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame, isna
+
+from anysampler.fitting.loop import TRUSTED
+from anysampler.study.results import Results
+
+_MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
+_STANDARD = ("summary", "fits", "comparison", "comparison_counts")
+_LOCATIONS = ("mean", "median", "hdi_low", "hdi_high")
+
+
+@dataclass(frozen=True)
+class Listing:
+    caption: str
+    headers: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+    omitted: int
+    source: str
+    """The name of the table that has every row."""
+
+
+def listing(caption: str, frame: DataFrame, source: str, most: int = _MOST_ROWS, total: int = 0) -> Listing:
+    shown = frame.loc[:, (frame.notna() & frame.astype(object).ne("")).any()].iloc[:most, :_MOST_COLUMNS]
+    headers = [str(header) for header in shown.columns]
+    rows = [dict(zip(headers, row, strict=True)) for row in shown.itertuples(index=False)]
+    cells = [[_cell(header, row) for header in headers] for row in rows]
+    numeric = [dtype.kind in "fiu" for dtype in shown.dtypes]
+    return Listing(caption, headers, numeric, cells, max(total, len(frame)) - len(shown), source)
+
+
+def _cell(header: str, row: Mapping[str, Any]) -> str:
+    value, sd = row[header], row.get("sd")
+    if isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float | np.number):
+        return str(value)
+    if header == "rhat":
+        return f"{value:.3f}"
+    # A precise estimate of a large number needs more digits than its neighbours.
+    if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(value) < math.inf:
+        return number(float(value), int(np.clip(math.log10(abs(value) / sd) + 3, 4, 15)))
+    return number(float(np.round(value) if header == "ess" else value))
+
+
+def number(value: float, digits: int = 4) -> str:
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return (f"{value:.0f}" if whole else f"{value:.{digits}g}").replace("-", "\N{MINUS SIGN}")
+
+
+def summaries(results: Results) -> Iterator[Listing]:
+    frame, labels = results.summary(), results.label_names
+    if not len(frame):
+        return
+    total, name = len(frame), frame.columns[len(labels)]
+    if total > _MOST_ROWS:
+        vector = frame[name].str.partition("[")[0]
+        frame = frame.groupby([*labels, vector], sort=False).head(_MOST_ENTRIES)
+    if len(frame) > _MOST_ROWS and results.manifest["by"]:
+        keys = [*results.manifest["sweep"], *results.manifest["keep"], name]
+        medians = frame.groupby(keys, sort=False)[frame.columns[len(labels) + 3]]
+        columns = {"fits": medians.size(), "median": medians.median()}
+        columns |= {"lower quartile": medians.quantile(0.25), "upper quartile": medians.quantile(0.75)}
+        across = DataFrame(columns, index=columns["fits"].index).reset_index(allow_duplicates=True)
+        yield listing("The fits' posterior medians, summarised across groups.", across, "summary")
+    elif all(fit.count <= 1 for fit in results.fits):
+        points = frame.iloc[:, : len(labels) + 2].set_axis([*labels, name, "estimate"], axis=1)
+        yield listing("Point estimates, which have no intervals.", points, "summary", total=total)
+    else:
+        caption = "Posterior summaries, with 95% highest-density intervals and effective sample sizes."
+        yield listing(caption, frame, "summary", total=total)
+
+
+def comparisons(results: Results) -> Iterator[Listing]:
+    if not results.manifest["sweep"]:
+        return
+    rule = (
+        "Variants are ranked only against those scored on the same rows: by log evidence, where higher is "
+        "better, or else by the RMSE of the predictive mean, where lower is."
+    )
+    frame = results.table("comparison")
+    if len(frame) > _MOST_ENTRIES and results.manifest["by"]:
+        caption = f"How many groups each variant fits best. {rule}"
+        yield listing(caption, results.table("comparison_counts"), "comparison")
+    else:
+        yield listing(rule, frame, "comparison")
+
+
+def attention(results: Results) -> Iterator[Listing]:
+    if len(results.fits) == 1:
+        return
+    frame, labels = results.table("fits"), results.label_names
+    doubtful = frame[~frame["status"].isin(TRUSTED)].sort_values("status", kind="stable")
+    if len(doubtful):
+        columns = doubtful[[*labels, "status", "message"]]
+        yield listing("Fits that are not to be trusted.", columns, "fits", _MOST_DOUBTFUL)
+    peers = frame.groupby([fit.variant for fit in results.fits])["tolerance"]
+    low, median, high = (peers.transform("quantile", it) for it in (0.25, 0.5, 0.75))
+    far = (frame["tolerance"] > high + 3 * (high - low)) & (peers.transform("count") >= _MOST_ENTRIES)
+    if far.any():
+        columns = frame[[*labels, "tolerance"]].assign(**{"median of its variant": median})[far]
+        columns = columns.loc[(frame["tolerance"] / median)[far].sort_values(ascending=False).index]
+        caption = (
+            "Fits that finished, but came much less close to their data than others of their variant: their "
+            "tolerance is over 3 interquartile ranges above the upper quartile. The model may not suit them."
+        )
+        yield listing(caption, columns, "fits", _MOST_ENTRIES)
+
+
+def efforts(results: Results) -> Iterator[Listing]:
+    frame = results.table("fits")
+    if 1 < len(frame) <= _MOST_DOUBTFUL:
+        yield listing("How each fit ended.", frame, "fits")
+
+
+def own_tables(results: Results) -> Iterator[Listing]:
+    for name in results.table_names():
+        if name not in _STANDARD:
+            frame = results.table(name)
+            yield listing("", frame, name, _MOST_ROWS if len(frame) <= _MOST_ROWS else _MOST_DOUBTFUL)

@@ -1,0 +1,79 @@
+"""Pieces that several figures are built from."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from anysampler.core.arrays import Array
+from anysampler.report.quantities import Series
+
+WIDTH = 6.5
+GREY = "0.6"
+
+
+def short(label: str, most: int = 32) -> str:
+    label = " ".join(label.split())
+    return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"
+
+
+def panels(figure: Figure, count: int, columns: int = 3, height: float = 1.9, **shared: Any) -> list[Axes]:
+    """`count` axes in rows of about equal length."""
+    rows = -(-count // columns)
+    across = -(-count // rows)
+    figure.set_size_inches(min(WIDTH, 1.2 + 2.6 * across), 0.5 + rows * height)
+    axes = figure.subplots(rows, across, squeeze=False, **shared).ravel().tolist()
+    for spare in axes[count:]:
+        spare.remove()
+    return axes[:count]
+
+
+def legend(figure: Figure, entries: Mapping[str, Any], title: str = "") -> None:
+    """A key above the panels. It makes its own room, and keeps labels that start with an underscore."""
+    labels = [short(label) for label in entries]
+    fitting = max(1, int(figure.get_figwidth() / (0.6 + 0.065 * max(map(len, labels)))))
+    rows = -(-len(labels) // fitting)
+    figure.set_figheight(figure.get_figheight() + 0.18 * (rows + bool(title)))
+    key = figure.legend(
+        list(entries.values()),
+        ["x"] * len(labels),
+        loc="outside upper center",
+        ncols=-(-len(labels) // rows),
+        title=short(title, 60) or None,
+        title_fontsize=8,
+    )
+    for text, label in zip(key.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def lines(series: Sequence[Series]) -> dict[str, Any]:
+    return {it.label: Line2D([], [], color=it.colour) for it in series}
+
+
+def name_rows(axes: Axes, labels: Sequence[str]) -> None:
+    """Rows 0, 1, ... from the top down."""
+    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
+def wrapped(label: str, width: int = 26) -> str:
+    return textwrap.fill(short(label, 2 * width), width)
+
+
+def density(x: Array, low: float, high: float) -> tuple[Array, Array]:
+    """A kernel estimate with its peak at 1. It is reflected at the draws' ends, which may be bounds."""
+    low, high = max(low, x.min()), min(high, x.max())
+    if not high - low > 1e-12 * abs(high):
+        return np.full(2, np.median(x)), np.array([0.0, 1.0])
+    counts, edges = np.histogram(x, 200, (low, high))
+    spread = min(x.std(), np.ptp(np.quantile(x, [0.25, 0.75])) / 1.34) or x.std()
+    width = np.clip(0.9 * spread * len(x) ** -0.2 / (edges[1] - edges[0]), 1, 33)
+    reach = int(3 * width)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    smooth = np.convolve(np.pad(counts, reach, "symmetric"), kernel, "valid")
+    return (edges[:-1] + edges[1:]) / 2, smooth / (smooth.max() or 1.0)

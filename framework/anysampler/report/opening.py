@@ -1,0 +1,131 @@
+"""What the page opens with: whether the fits can be trusted, and what was fitted."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from anysampler.core.table import Table
+from anysampler.fitting.loop import TRUSTED
+from anysampler.study.results import Results
+
+_MEANINGS = {
+    "ok": "The sampler's checks passed, so the draws stand for the posterior under this model.",
+    "approximate": "ABC or grid search finished as asked, which approximates the posterior or gives a best fit.",
+    "unconverged": "Do not use these numbers: the sampler did not converge.",
+    "failed": "Do not use these numbers: the fit failed.",
+}
+_MOST_LISTED, _MOST_CHARACTERS = 12, 240
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    headline: str
+    details: list[str]
+
+
+def verdict(results: Results) -> Verdict:
+    status, fits = results.status, results.fits
+    if len(fits) == 1:
+        details = [_MEANINGS[status], fits[0].message[:1].upper() + fits[0].message[1:]]
+        return Verdict(status, f"This fit {'failed' if status == 'failed' else f'is {status}'}.", details)
+    counts = Counter(fit.status for fit in fits)
+    doubtful = sum(count for it, count in counts.items() if it not in TRUSTED)
+    tally = ", ".join(f"{counts[it]:,} {it}" for it in _MEANINGS if counts[it])
+    if doubtful:
+        headline = f"{doubtful:,} of {len(fits):,} fits {'is' if doubtful == 1 else 'are'} not to be trusted"
+        return Verdict(status, f"{headline}.", [f"In all: {tally}."])
+    details = [_MEANINGS[it] for it in TRUSTED if counts[it]]
+    if example := next((fit.message for fit in fits if fit.status == "approximate"), ""):
+        details.append(f"The first approximate fit says: {example}")
+    headline = f"All {len(fits):,} fits are {status}." if len(counts) == 1 else f"All fits finished: {tally}."
+    return Verdict(status, headline, details)
+
+
+def facts(results: Results) -> dict[str, list[str]]:
+    """Lines of text under each heading."""
+    manifest, fits = results.manifest, results.fits
+    variants = [manifest["variants"][at] for at in dict.fromkeys(fit.variant for fit in fits)]
+    simulating = any(fit.tolerance is not None or "discrepancy" in fit.scores for fit in fits)
+    found = {
+        "Data": _data(results),
+        "Sweep": [f"{key}: {_either(fit.labels[key] for fit in fits)}" for key in manifest["sweep"]],
+        "Model": _settings(it["model"] for it in variants),
+        "Priors": _priors(results),
+        "Fixed": _settings(it["fixed"] for it in variants),
+        "Sampler": _settings(it["sampler"] for it in variants),
+        "Discrepancy": _settings(it.get("discrepancy", {}) for it in variants if simulating),
+        "Cost": [
+            f"{sum(fit.evaluations for fit in fits):,} evaluations in {sum(fit.seconds for fit in fits):,.1f} s of sampling"
+        ],
+        "Log evidence": [
+            f"{fit.log_evidence:.2f}" for fit in fits if len(fits) == 1 and fit.log_evidence is not None
+        ],
+        "Seed": [str(manifest["seed"])],
+    }
+    return {heading: lines for heading, lines in found.items() if lines}
+
+
+def _data(results: Results) -> list[str]:
+    """A report gets passed on, so it names files from the config's folder and not from the root."""
+    manifest = results.manifest
+    lines = [note.replace(manifest["base"] + os.sep, "") for note in manifest["notes"]]
+    if not lines:
+        rows = max(Table(fit.table).rows for fit in results.fits)
+        lines = [f"{manifest['table'] or 'A table in Python'}: {rows:,} rows."] * (
+            rows > 0 and not manifest["by"]
+        )
+    if manifest["by"]:
+        lines.append(f"Fitted separately for each {', '.join(manifest['by'])}.")
+    if len(results.fits) < manifest["fits"]:
+        chosen = (
+            f"{key} = {_either(fit.labels[key] for fit in results.fits)}" for key in results.label_names
+        )
+        lines.append(
+            f"This page shows {len(results.fits):,} of {manifest['fits']:,} fits: {'; '.join(chosen)}."
+        )
+    return lines
+
+
+def _priors(results: Results) -> list[str]:
+    described: dict[str, dict[str, None]] = {}
+    for fit in results.fits:
+        for name, prior in fit.priors.items():
+            described.setdefault(name, {})[_cut(prior)] = None
+    return [
+        f"{name} ~ {_either(priors) if len(priors) <= 3 else f'{next(iter(priors))} in the first fit; it varies between fits'}"
+        for name, priors in described.items()
+    ]
+
+
+def _settings(sections: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The name, then each option with the values that it takes in any variant."""
+    values: dict[str, list[str]] = {}
+    for section in sections:
+        for key, value in section.items():
+            if value not in (None, {}, []):
+                values.setdefault(key, []).append(_cut(_text(value)))
+    name = [_either(values.pop("name"))] if "name" in values else []
+    return name + ["; ".join(f"{key} = {_either(it)}" for key, it in values.items())] * bool(values)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {_text(it)}" for key, it in value.items() if it is not None) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_text, value)) + "]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _either(values: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(values))
+    rest = len(distinct) - _MOST_LISTED
+    return " | ".join(distinct[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"

@@ -1,0 +1,94 @@
+"""Figures of a study as a whole."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from pandas import DataFrame
+
+from anysampler.core.outputs import Plot
+from anysampler.fitting.fit import Fit
+from anysampler.report.marks import WIDTH, name_rows, short
+from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities
+from anysampler.study.results import Results
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_DOTS = 30, 4, 1000
+
+
+def estimates_plot(results: Results, fits: Sequence[Fit]) -> Plot | None:
+    every = quantities(fits, derived=True)
+    if not every:
+        return None
+    sweep, keep = results.manifest["sweep"], results.manifest["keep"]
+    if len(fits) <= _MOST_ROWS or not results.manifest["by"]:
+        names = results.label_names
+        caption = "Each fit's posterior median, with its central 95% interval"
+        caption = caption if any(fit.count > 1 for fit in fits) else "Each fit's point estimate"
+    else:
+        names = [*sweep, *keep] if len(gathered(fits, [*sweep, *keep])) <= _MOST_ROWS else sweep
+        caption = "Each fit's posterior median as a dot, under the median and quartiles of those dots"
+    rows = gathered(fits, names)
+    if len(rows) > _MOST_ROWS:
+        caption += f", for the first {_MOST_ROWS} of {len(rows):,} variants"
+    if len(every) > _MOST_COLUMNS:
+        caption += f". It shows the first {_MOST_COLUMNS} parameters"
+    return Plot(f"{caption}.", partial(_draw_estimates, rows[:_MOST_ROWS], every[:_MOST_COLUMNS], names))
+
+
+def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str], figure: Figure) -> None:
+    pitch = 0.2 if all(len(it.fits) == 1 for it in rows) else 0.28
+    figure.set_size_inches(min(WIDTH, 2.2 + 2.2 * len(shown)), max(1.7, 0.8 + pitch * len(rows)))
+    columns = figure.subplots(1, len(shown), squeeze=False)[0]
+    for axes, quantity in zip(columns, shown, strict=True):
+        for at, series in enumerate(rows):
+            _draw_row(axes, at, [x for fit in series.fits if len(x := finite(quantity.of(fit)))])
+        axes.set(xlabel=short(quantity.label, 20), yticks=[], ylim=(len(rows) - 0.4, -0.6))
+        axes.locator_params(axis="x", nbins=4)
+    name_rows(columns[0], [it.label for it in rows])
+    columns[0].set_ylabel(short(", ".join(names), int(12 * figure.get_figheight())))
+
+
+def _draw_row(axes: Axes, at: int, draws: list[np.ndarray]) -> None:
+    if len(draws) > 1:
+        medians = np.array([np.median(x) for x in draws])
+        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(medians))
+        axes.plot(
+            medians,
+            at + jitter,
+            "o",
+            color="C0",
+            ms=2.5,
+            mew=0,
+            alpha=0.5,
+            rasterized=len(draws) > _MOST_DOTS,
+        )
+        (low, middle, high), colour = np.quantile(medians, [0.25, 0.5, 0.75]), "k"
+    elif draws:
+        (low, middle, high), colour = np.quantile(draws[0], [0.025, 0.5, 0.975]), "C0"
+    else:
+        return
+    axes.plot([low, middle, high], [at] * 3, "o-", markevery=[1], color=colour)
+
+
+def comparison_plot(results: Results) -> Plot | None:
+    counts = results.table("comparison_counts")
+    counts = counts[counts.iloc[:, -1] > 0]
+    if not 0 < len(counts) <= _MOST_ROWS or counts.iloc[:, -1].max() < 5:
+        return None
+    caption = (
+        "The share of groups that each variant fits best, among the variants that were scored on the same "
+        "rows. Tied variants all count as best."
+    )
+    return Plot(caption, partial(_draw_comparison, counts))
+
+
+def _draw_comparison(counts: DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(5.2, 0.9 + 0.24 * len(counts))
+    axes, (best, compared) = figure.subplots(), counts.iloc[:, -2:].to_numpy(int).T
+    bars = axes.barh(range(len(counts)), 100 * best / compared, 0.7)
+    axes.bar_label(bars, [f"{k:,} of {n:,}" for k, n in zip(best, compared, strict=True)], padding=3, size=8)
+    name_rows(axes, [", ".join(row) for row in counts.iloc[:, :-2].itertuples(index=False)])
+    axes.set(xlabel="groups that it fits best (%)", xlim=(0, 100))
+    axes.set_ylabel(short(", ".join(counts.columns[:-2]), int(12 * figure.get_figheight())))

@@ -1,0 +1,148 @@
+"""Figures of the responses: observed against predicted, for conditions, people and blocks of training."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from pandas import DataFrame
+
+from anysampler_function_learning.panels import dodged, grid, legend, models, panels, title, with_models
+from anysampler_function_learning.pooling import Pooling
+
+FEW_STIMULI = 12
+MOST_PEOPLE = 9
+
+_TRAINED = "0.93"
+_MARKERS = "os^Dv<"
+
+
+def observed_key() -> dict[str, Any]:
+    return {"observed": Line2D([], [], color="k", marker="o", ls="")}
+
+
+def trained_key() -> dict[str, Any]:
+    return {"trained range": Patch(color=_TRAINED)}
+
+
+def mark_stimuli(axes: Axes, trained: DataFrame, tested: DataFrame) -> None:
+    """Shade the range of the training cells in `trained`, and put a tick at each of a few test stimuli."""
+    stimuli = np.unique(tested["x"])
+    margin = 0.42 * _spacing(stimuli) if len(stimuli) <= FEW_STIMULI else 0.0
+    x = trained.loc[trained["phase"] == "train", "x"]
+    axes.axvspan(x.min() - margin, x.max() + margin, color=_TRAINED, lw=0, zorder=0)
+    if len(stimuli) <= 6 and _spacing(stimuli) > np.ptp(stimuli) / 7:
+        axes.set_xticks(stimuli)
+        axes.tick_params(axis="x", labelsize=7)
+
+
+def of_condition(pooling: Pooling, part: DataFrame) -> DataFrame:
+    return pooling.cells[pooling.cells["condition"] == part["condition"].iloc[0]]
+
+
+def _spacing(stimuli: np.ndarray) -> float:
+    return float(np.diff(stimuli).min()) if len(stimuli) > 1 else 1.0
+
+
+def observed_predicted(pooling: Pooling, figure: Figure) -> None:
+    table = with_models(pooling, pooling.observed_predicted)
+    for axes, part in panels(figure, pooling, table, "test stimulus", "response"):
+        _responses(axes, part)
+        mark_stimuli(axes, of_condition(pooling, part), table)
+    _limit(figure, table)
+    legend(figure, pooling, observed_key() | trained_key())
+
+
+def people(pooling: Pooling, chosen: DataFrame, figure: Figure) -> None:
+    """`chosen` has a row for each panel, with its `person`, `condition` and `setting`."""
+    cells = pooling.cells.merge(chosen[["person", "setting"]])
+    tests = cells[cells["phase"] == "test"]
+    names, columns = ("test stimulus", "response"), 2 if len(chosen) == 4 else min(len(chosen), 3)
+    for axes, row in zip(
+        grid(figure, len(chosen), columns, names, sharex=True, sharey=True), chosen.itertuples(), strict=True
+    ):
+        _responses(axes, tests[tests["person"] == row.person])
+        mark_stimuli(axes, cells[cells["person"] == row.person], tests)
+        words = [title(pooling, "person", row.person)]
+        words += [title(pooling, "condition", row.condition)] * bool(pooling.study.keep)
+        axes.set_title((", " if len("".join(words)) < 26 else "\n").join(words))
+    _limit(figure, tests)
+    legend(figure, pooling, observed_key() | trained_key())
+
+
+def _responses(axes: Axes, table: DataFrame) -> None:
+    """Few stimuli get points with bars, side by side. Many get lines with ribbons."""
+    stimuli, predictions = np.unique(table["x"]), list(models(table))
+    seen = predictions[0][1]
+    if len(stimuli) > FEW_STIMULI:
+        for colour, part in predictions:
+            for level in ("95", "66"):
+                axes.fill_between(
+                    part["x"], part[f"low{level}"], part[f"high{level}"], color=colour, alpha=0.17, lw=0
+                )
+            axes.plot(part["x"], part["predicted"], color=colour)
+        axes.plot(seen["x"], seen["observed"], "o", color="k", ms=2)
+        return
+    marks = [
+        ("k", seen, "observed", "observed_"),
+        *((colour, it, "predicted", "") for colour, it in predictions),
+    ]
+    for offset, (colour, part, centre, prefix) in zip(
+        dodged(len(marks), _spacing(stimuli)), marks, strict=True
+    ):
+        x = part["x"] + offset
+        for level, width in (("95", 0.7), ("66", 2.2)) if f"{prefix}low95" in part else ():
+            axes.vlines(
+                x, part[f"{prefix}low{level}"], part[f"{prefix}high{level}"], colour, lw=width, alpha=0.75
+            )
+        axes.plot(x, part[centre], "o", color=colour, ms=3.8, mec="w", mew=0.3)
+
+
+def _limit(figure: Figure, table: DataFrame) -> None:
+    """Unscored predictions can run away, and must not flatten the data to a line."""
+    seen = table["observed"].dropna()
+    if len(seen) > 1 and (span := seen.max() - seen.min()) > 0:
+        low, high = figure.axes[0].get_ylim()
+        figure.axes[0].set_ylim(max(low, seen.min() - 1.5 * span), min(high, seen.max() + 1.5 * span))
+
+
+def learning_curves(pooling: Pooling, figure: Figure) -> None:
+    table = with_models(pooling, pooling.learning_curves)
+    for axes, part in panels(figure, pooling, table, "training block", "response"):
+        _curves(axes, table, "k", next(models(part))[1], "observed")
+        for colour, rows in models(part):
+            _curves(axes, table, colour, rows, "predicted")
+    seen = {"observed": Line2D([], [], color="k", lw=2.5)} if table["observed"].notna().any() else {}
+    legend(figure, pooling, seen | _stimulus_key(table))
+
+
+def residuals_by_block(pooling: Pooling, figure: Figure) -> None:
+    table = with_models(pooling, pooling.learning_curves)
+    for axes, part in panels(figure, pooling, table, "training block", "observed \N{MINUS SIGN} predicted"):
+        axes.axhline(0, color="0.6", lw=0.7)
+        for colour, rows in models(part):
+            _curves(axes, table, colour, rows, "residual")
+    legend(figure, pooling, _stimulus_key(table))
+
+
+def _markers(table: DataFrame) -> dict[float, str]:
+    stimuli = np.unique(table["x"].dropna())
+    return dict(zip(stimuli, _MARKERS, strict=False)) if 1 < len(stimuli) <= len(_MARKERS) else {}
+
+
+def _stimulus_key(table: DataFrame) -> dict[str, Any]:
+    return {f"x = {x:g}": Line2D([], [], color="0.4", marker=it, ls="") for x, it in _markers(table).items()}
+
+
+def _curves(axes: Axes, table: DataFrame, colour: str, rows: DataFrame, column: str) -> None:
+    """Models learn alike unless their parameters differ, so each is nudged sideways to stay in sight."""
+    count, markers = table["model"].nunique(), _markers(table)
+    offset = dodged(count + 1, 0.3)[0 if colour == "k" else min(int(colour[1:]) + 1, count)]
+    for x, curve in rows.groupby("x", dropna=False):
+        block, y = curve["block"] + offset, curve[column]
+        axes.plot(block, y, color=colour, marker=markers.get(x, "o"), ms=3.2, lw=1)
+        if f"{column}_se" in curve:
+            axes.vlines(block, y - curve[f"{column}_se"], y + curve[f"{column}_se"], colour, lw=0.8)
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
