@@ -33,6 +33,7 @@ from anysampler.priors.wrapped import Scipy
 from anysampler.registry import hookimpl
 
 if TYPE_CHECKING:
+    from anysampler import lanes
     from anysampler.api import Result, UntrustedFit, fit, load, run, simulate
     from anysampler.compiled import kernel, vector_exp
 
@@ -80,6 +81,7 @@ __all__ = [
     "fit",
     "hookimpl",
     "kernel",
+    "lanes",
     "load",
     "option",
     "run",
@@ -92,6 +94,8 @@ def __getattr__(name: str) -> Any:
     # These need numba or pandas, which defining or listing a model does not.
     if name in ("kernel", "vector_exp"):
         return getattr(import_module("anysampler.compiled"), name)
+    if name == "lanes":
+        return import_module("anysampler.lanes")
     if name in __all__:
         return getattr(import_module("anysampler.api"), name)
     raise AttributeError(f"module 'anysampler' has no attribute {name!r}")

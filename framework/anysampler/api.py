@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 PathLike: TypeAlias = str | os.PathLike[str]
-ConfigLike: TypeAlias = PathLike | Mapping[str, Any]
+ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 
 class UntrustedFit(UserWarning):
@@ -41,8 +41,8 @@ class Result(Results):
     def predict(
         self, table: Source | None = None, *, draws: int | None = None, best: bool = False
     ) -> DataFrame:
-        """Predictive means and intervals for each row; or a row for each of `draws`, or of the `best` draws."""
-        return predict(self, table, draws, best)
+        """Predictive means and intervals for each row; or a row for each of `draws` (the `best`) draws."""
+        return predict(self, table, draws, best)[0]
 
     def plot_names(self) -> list[str]:
         from anysampler.report import plots
@@ -142,8 +142,10 @@ def run(
         then=lambda result: report and result.report(),
     )
     if doubtful := [it for it in result.fits if it.status not in TRUSTED]:
-        which = f"{len(doubtful):,} of {len(result.fits):,} fits are not to be trusted. {describe(doubtful[0].labels)}: "
-        text = f"{which if len(result.fits) > 1 else ''}{doubtful[0].status}: {doubtful[0].message}"
+        first, count = doubtful[0], len(result.fits)
+        text = f"{first.status}: {first.message}"
+        if count > 1:
+            text = f"{len(doubtful):,} of {count:,} fits cannot be trusted. {describe(first.labels)}: {text}"
         warnings.warn(text, UntrustedFit, stacklevel=2)
     return result
 
@@ -166,4 +168,6 @@ def simulate(config: ConfigLike, changes: Mapping[str, Any] = {}) -> tuple[DataF
 
 
 def as_config(config: ConfigLike) -> Config:
+    if isinstance(config, Config):
+        return config
     return Config(dict(config)) if isinstance(config, Mapping) else Config.read(Path(config))

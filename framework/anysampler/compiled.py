@@ -1,13 +1,16 @@
 """Tools for a model's compiled kernels. Importing this imports numba, so do it on use."""
 
+import hashlib
 import math
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic
 
@@ -35,10 +38,25 @@ _announcer = _Announcer()
 event.register("numba:compile", _announcer)
 
 
+@cache
+def _digest(package: Path | None) -> str:
+    """Of the other code that a kernel may have compiled into it: these tools, and the files beside it."""
+    files = [
+        Path(__file__),
+        Path(__file__).with_name("lanes.py"),
+        *(sorted(package.glob("*.py")) if package else ()),
+    ]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+
+
 def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     """`numba.njit`, cached beside the source or in the user's cache folder, and dividing as numpy does."""
     if function is None:
         return partial(kernel, **flags)
+    # numba notices changes to a kernel's own file only, but names its cache after the function.
+    function.__qualname__ += "_" + _digest(
+        Path(function.__code__.co_filename).parent if "." in function.__module__ else None
+    )
     dispatcher = numba.njit(**{"error_model": "numpy", "nogil": True, **flags})(function)
     try:
         dispatcher.enable_caching()
@@ -49,14 +67,17 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
 
 
 @intrinsic
-def _power_of_two(context: Any, shifted: Any) -> Any:
-    """2^k, from a float whose lowest bits hold k + 1023."""
+def _scaled(typing: Any, value: Any, shifted: Any, x: Any) -> Any:
+    """value 2^k, where the lowest bits of `shifted` hold k + 1023; or 0 where x < -700."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], context.get_value_type(numba.int64))
-        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
+        floats, count = arguments[0].type, getattr(arguments[0].type, "count", 0)
+        integers = ir.VectorType(ir.IntType(64), count) if count else ir.IntType(64)
+        power = builder.bitcast(builder.shl(builder.bitcast(arguments[1], integers), integers(52)), floats)
+        vanishes = builder.fcmp_ordered("<", arguments[2], floats(-700.0))
+        return builder.select(vanishes, floats(0.0), builder.fmul(arguments[0], power))
 
-    return numba.float64(numba.float64), build
+    return value(value, shifted, x), build
 
 
 def _series(degree: int) -> tuple[float, ...]:
@@ -72,8 +93,8 @@ _ROUNDER = 1.5 * 2**52 + 1023
 
 
 @numba.njit(fastmath={"contract"}, error_model="numpy")
-def vector_exp(x: float) -> float:
-    """exp(x) for x <= 0, to about 1e-15, in a form that numba vectorises. Below -700 it is 0."""
+def vector_exp(x: Any) -> Any:
+    """exp(x) for x <= 0, to 1e-15, of lanes or of a float in a loop that numba vectorises. 0 below -700."""
     y = x * _LOG2_E
     shifted = y + _ROUNDER
     f = y - (shifted - _ROUNDER)
@@ -81,4 +102,4 @@ def vector_exp(x: float) -> float:
     f2 = f * f
     even = _C[0] + f2 * (_C[2] + f2 * (_C[4] + f2 * (_C[6] + f2 * (_C[8] + f2 * _C[10]))))
     odd = _C[1] + f2 * (_C[3] + f2 * (_C[5] + f2 * (_C[7] + f2 * _C[9])))
-    return 0.0 if x < -700.0 else (even + f * odd) * _power_of_two(shifted)  # type: ignore[call-arg]
+    return _scaled(even + f * odd, shifted, x)  # type: ignore[call-arg]

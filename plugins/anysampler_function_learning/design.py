@@ -40,6 +40,11 @@ class Design:
         self.is_training = training = table["phase"] == "train"
         if not training.any():
             raise InputError("there are no training rows (phase = train), so there is nothing to learn from.")
+        if "target" not in table:
+            raise InputError(
+                "there is no column 'target', the feedback on training rows. Name yours under [data], as in "
+                'columns = { target = "feedback" }, or use "y" to teach from the responses themselves.'
+            )
         target = table["target"].astype(float)
         table.require(~training | np.isfinite(target), "target", "a training row needs its feedback.")
         self.trials = np.flatnonzero(training)

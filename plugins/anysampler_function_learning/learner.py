@@ -50,7 +50,7 @@ class Learner(Model):
         "phase": Column(str, choices=("train", "test")),
         "x": float,
         "y": Column(blanks=True),
-        "target": Column(blanks=True),
+        "target": Column(optional=True, blanks=True),
         "trial": Column(optional=True, blanks=True),
     }
     response = "y"
@@ -180,8 +180,8 @@ class Learner(Model):
 
         steps = np.arange(len(tests))
         return learn(
-            np.ascontiguousarray(p["c"][:, 0], float),
-            np.ascontiguousarray(p["lr"][:, 0], float),
+            p["c"][:, 0],
+            p["lr"][:, 0],
             np.array(self.input_nodes, float),
             np.array(self.output_nodes, float),
             self.output_scale,
@@ -191,7 +191,7 @@ class Learner(Model):
             design.targets,
             design.target_of,
             np.concatenate([cell_of_trial, cells + steps]),
-            cells + len(tests),
+            cells=cells + len(tests),
         )
 
     # Likelihood and simulator

@@ -17,8 +17,10 @@ def run(options: Namespace) -> int:
     fitted = result.manifest["table"] and Path(result.manifest["base"]) / result.manifest["table"]
     own = [options.run / name for name in (FILE_NAME, *(f"{table}.csv" for table in result.table_names()))]
     require_distinct(options.out, options.data, fitted, *own)
-    predictions = predict(result, options.data, options.draws, options.best, tell=say)
-    write(predictions, options.out)
+    predictions, dataset = predict(result, options.data, options.draws, options.best)
+    for note in dataset.notes if dataset else ():
+        say(note)
+    write(predictions, options.out, dataset.decimal if dataset else ".")
     say(f"Wrote {len(predictions):,} rows to {options.out}")
     if doubtful := sum(fit.status not in TRUSTED for fit in result.fits):
         say(

@@ -78,10 +78,11 @@ class Options:
         return changed
 
     def _validated(self, name: str, value: Any) -> Any:
+        cls: Any = type(self)
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         try:
-            valid = _adapter(type(self), name).validate_python(value)
+            valid = _adapter(cls, name).validate_python(value)
         except ValueError as error:
             reasons = dict.fromkeys(problem["msg"] for problem in error.errors())  # type: ignore[attr-defined]
             raise InputError(f"{name} = {value!r}: {'; or '.join(list(reasons)[:3]).lower()}.") from None
@@ -111,4 +112,5 @@ def _adapter(cls: type[Options], name: str) -> Any:
     bounds: dict[str, Any] = cls.declared[name].bounds
     hint = get_type_hints(cls, include_extras=True)[name]
     config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, coerce_numbers_to_str=True)
-    return TypeAdapter(Annotated[hint, Field(**bounds)], config=config)
+    bounded: Any = Annotated[hint, Field(**bounds)]
+    return TypeAdapter(bounded, config=config)

@@ -105,8 +105,8 @@ class Prior(Options, ABC):
 
     def axis(self, points: int, rng: Rng) -> Array:
         """Values of a scalar for a grid search: even in real space, over the central 99.8% of the prior."""
-        z = self.unconstrain(self.sample(rng, 20_000))
-        return np.unique(self.constrain(np.linspace(*np.quantile(z, [0.001, 0.999]), points)[:, None])[0])
+        low, high = np.quantile(self.unconstrain(self.sample(rng, 20_000)), [0.001, 0.999])
+        return np.unique(self.constrain(np.linspace(low, high, points)[:, None])[0])
 
 
 PriorSpec: TypeAlias = Prior | Callable[[Params], Prior]

@@ -55,7 +55,7 @@ class Sampler(Options, ABC):
         if count > self.most_parameters:
             return f"it takes at most {self.most_parameters:,} free scalars, and there are {count:,}"
         if count * self.draws > limits.STORED_VALUES:
-            return f"{self.draws:,} draws of {count:,} parameters is past the limit of {limits.STORED_VALUES:,} values"
+            return f"{self.draws:,} draws x {count:,} parameters is past the limit, {limits.STORED_VALUES:,}"
         return None
 
     @abstractmethod

@@ -27,7 +27,10 @@ class Update:
     them back in `p` at its next step.
     """
     adapts: bool = False
-    """Whether `step` copes when only some of `moves` are free."""
+    """Whether `step` copes when only some of `moves` are free, by treating the others as fixed.
+
+    Such an update gives way only for a parameter whose prior was overridden, and those that it depends on.
+    """
 
     def movable(self, space: Space) -> frozenset[str]:
         """The parameters that this update is to move; none if it gives way."""
@@ -39,7 +42,12 @@ class Update:
         free = frozenset(self.moves) - space.fixed.keys()
         if len(free) < len(self.moves) and not self.adapts:
             return frozenset()
-        for name, parameter in space.parameters.items():
+        # From last to first, so that holding a parameter still reaches those that its prior depends on.
+        for name, parameter in reversed(space.parameters.items()):
+            if self.adapts and name in self.moves and name not in space.fixed:
+                if name not in free or not _same(space.inspect(self.assumes[name])[0], parameter.example):
+                    free -= {name, *parameter.parents}
+                continue
             if name not in self.assumes:
                 holds = name in space.fixed or not parameter.parents & free
             elif name in space.fixed:

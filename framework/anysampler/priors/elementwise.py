@@ -89,9 +89,9 @@ class Elementwise(Numeric):
 
     def unconstrain(self, x: Array) -> Array:
         low, high = self.support()
-        if low is None and high is None:
-            return x.copy()
-        return (0 if low is None else log(x - low)) - (0 if high is None else log(high - x))
+        if low is None:
+            return x.copy() if high is None else -log(high - x)
+        return log(x - low) if high is None else log(x - low) - log(high - x)
 
 
 def total(entries: Array) -> Array:

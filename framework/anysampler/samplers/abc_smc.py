@@ -2,9 +2,9 @@
 
 Each generation is an importance sampler that stands alone. It simulates from a proposal, weights each draw by
 prior / proposal, and keeps the closest that are enough. A mixture of local kernels fitted to those, with a
-share of the prior, is the next proposal. The last generation gets the rest of the budget, or runs until it has
-enough draws within `tolerance`. `adjust` then removes the part of each draw that a weighted linear regression
-explains by its summaries' miss (Beaumont, Zhang and Balding 2002).
+share of the prior, is the next proposal. The last generation gets the rest of the budget, or runs until it
+has enough draws within `tolerance`. `adjust` then removes the part of each draw that a weighted linear
+regression explains by its summaries' miss (Beaumont, Zhang and Balding 2002).
 """
 
 import numpy as np

@@ -122,7 +122,7 @@ class Grid(Sampler):
         log_density = problem.space.log_prior(p) + state["log_likelihood"]
         if state["fine"]:
             return Draws(p, log_density=log_density, log_evidence=state["log_evidence"])
-        doubt = f"a grid of {self.max_points:,} points is too coarse for this posterior. Use smc, or raise `max_points`."
+        doubt = f"{self.max_points:,} points are too few for this posterior. Use smc, or raise `max_points`."
         return Draws(p, log_density=log_density, ess=float("nan"), doubt=doubt)
 
 

@@ -20,7 +20,9 @@ def measures(z: Array, log_likelihood: Array) -> Array:
 
 def memory(then: Array, now: Array, tails: bool) -> float:
     """The largest correlation between the same particles' measures at two times."""
-    before, after = (features - features.mean(axis=2, keepdims=True) for features in _features(then, now, tails))
+    before, after = (
+        features - features.mean(axis=2, keepdims=True) for features in _features(then, now, tails)
+    )
     lengths = np.linalg.norm(before, axis=2) * np.linalg.norm(after, axis=2)
     correlations = np.einsum("kmn,kmn->km", before, after) / (lengths + 1e-3)
     correlations[1:] *= _WEIGHT_OF_TAILS

@@ -35,9 +35,9 @@ class Approximate(Sampler):
 
     def unreachable(self, accepted: int, simulated: int, closest: float) -> str:
         return (
-            f"tolerance = {self.tolerance:g} is out of reach: {accepted:,} of {simulated:,} simulations met it, "
-            f"and the closest came to {closest:.4g}. These draws are the closest found. Raise `tolerance` or "
-            "`max_evaluations`, or leave `tolerance` out."
+            f"tolerance = {self.tolerance:g} is out of reach: {accepted:,} of {simulated:,} simulations met "
+            f"it, and the closest came to {closest:.4g}. These draws are the closest found. Raise "
+            "`tolerance` or `max_evaluations`, or leave `tolerance` out."
         )
 
     def drawn(self, problem: Problem, p: Params, tolerance: float, history: Array, **more: Any) -> Draws:

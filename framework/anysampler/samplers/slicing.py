@@ -1,7 +1,7 @@
 """Slice sampling along a direction (Neal 2003), for all the chains at once.
 
-The bracket has a random width and is only shrunk. Where it would shrink to after a miss does not depend on the
-density there, so several successive tries can be evaluated in one batch.
+The bracket has a random width and is only shrunk. Where it would shrink to after a miss does not depend on
+the density there, so several successive tries can be evaluated in one batch.
 """
 
 from collections.abc import Callable

@@ -55,7 +55,9 @@ class Smc(Sampler):
             return state
         if drift(earlier[str(halfway)], now) < -NormalDist().inv_cdf(_CHANCE_OF_FALSE_DRIFT / (6 * len(now))):
             return state | {"verdict": "", "log_evidence": self._log_evidence(problem, state, rng)}
-        return state | ({"verdict": f"the particles are still drifting. {advice}"} if rounds == _MOST_ROUNDS else {})
+        return state | (
+            {"verdict": f"the particles are still drifting. {advice}"} if rounds == _MOST_ROUNDS else {}
+        )
 
     def _log_evidence(self, problem: Problem, state: State, rng: Rng) -> float | None:
         at_draws, at_proposals = [], []
@@ -74,7 +76,9 @@ class Smc(Sampler):
             return None
         chosen = spaced(len(state["z"]), self.draws)
         p, _ = problem.space.constrain(state["z"][chosen])
-        doubt = state.get("verdict", f"Tempering had reached beta = {state['beta']:.2g}, and had not settled.")
+        doubt = state.get(
+            "verdict", f"Tempering had reached beta = {state['beta']:.2g}, and had not settled."
+        )
         evidence = state.get("log_evidence")
         return Draws(
             p,

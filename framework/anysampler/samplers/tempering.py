@@ -30,8 +30,20 @@ class Tempering:
     final_moves: int = 0
 
     def start(self, problem: Problem) -> State:
-        nobody = {"z": np.empty((0, problem.space.dimension)), "log_prior": np.empty(0), "log_likelihood": np.empty(0)}
-        return nobody | {"tried": 0, "beta": 0.0, "betas": np.empty(0), "stride": 0.5, "fresh": 0.5, "moves": 0, "memory": 0.0}
+        nobody = {
+            "z": np.empty((0, problem.space.dimension)),
+            "log_prior": np.empty(0),
+            "log_likelihood": np.empty(0),
+        }
+        return nobody | {
+            "tried": 0,
+            "beta": 0.0,
+            "betas": np.empty(0),
+            "stride": 0.5,
+            "fresh": 0.5,
+            "moves": 0,
+            "memory": 0.0,
+        }
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         """A step after `done` begins another stage at beta = 1."""
@@ -61,7 +73,9 @@ class Tempering:
     def _settled(self, state: State) -> bool:
         if state["beta"] < 1:
             return state["memory"] <= _MEMORY_BETWEEN_STAGES or state["moves"] >= self.stage_moves
-        return state["memory"] <= self.final_memory or state["moves"] >= max(self.final_moves, self.stage_moves)
+        return state["memory"] <= self.final_memory or state["moves"] >= max(
+            self.final_moves, self.stage_moves
+        )
 
     def _populate(self, problem: Problem, state: State, rng: Rng) -> State:
         """Draw from the prior until there are enough particles at which the data are possible."""
@@ -99,7 +113,9 @@ class Tempering:
             mixture = Mixture(**state["mixtures"][name])
             proposed[half], log_ratio[half] = mixture.propose(state["z"][half], stride[half], rng)
         log_prior, log_likelihood = problem.log_densities(proposed)
-        log_ratio += log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
+        log_ratio += (
+            log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
+        )
         accepted = -rng.standard_exponential(n) < log_ratio
         z = np.where(accepted[:, None], proposed, state["z"])
         log_likelihood = np.where(accepted, log_likelihood, state["log_likelihood"])

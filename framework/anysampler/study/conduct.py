@@ -36,7 +36,7 @@ def conduct(
     tell: Callable[[str], None] = lambda message: None,
     then: Callable[[R], object] = lambda results: None,
 ) -> R:
-    """`out` may be a function of a name that is particular to this run. `then` runs under the folder's lock."""
+    """`out` may be a function of a name particular to this run. `then` runs under the folder's lock."""
     manifest = describe(plan)
     if callable(out):
         digest = hashlib.sha256(repr((manifest["hashes"], plan.config.seed)).encode()).hexdigest()[:6]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,57 +19,67 @@ from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.summary import INTERVAL
 from anysampler.study.plan import column_name, describe
 from anysampler.study.results import Results, stack
-from anysampler.tables import Selection, Source, read
+from anysampler.tables import Dataset, Selection, Source, label_key, read
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Target: TypeAlias = tuple[Fit, Fitted, Data, Mapping[str, Any]]
+"""A fit, the model's data for the rows to predict, and the columns to show beside the predictions."""
 
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 
 
 def predict(
-    results: Results,
-    source: Source | None = None,
-    draws: int | None = None,
-    best: bool = False,
-    tell: Callable[[str], None] = lambda note: None,
-) -> DataFrame:
-    """The rows with their predictive mean, median and central 95% interval; or one row for each draw."""
+    results: Results, source: Source | None, draws: int | None, best: bool
+) -> tuple[DataFrame, Dataset | None]:
+    """The rows with their predictive mean, median and central 95% interval, or one row for each draw.
+
+    Also gives what was read from `source`.
+    """
     if draws is not None and draws < 1:
         raise InputError(f"draws = {draws}: it must be 1 or more.")
-    parts, size = [], 0
-    for fit, fitted, data, shown in _targets(results, source, cache(tell)):
-        rng = np.random.default_rng([results.manifest["seed"], len(parts)])
-        rows = len(next(iter(shown.values())))
-        asked = draws or int(best)
-        size += rows * max(asked, 1)
-        limits.require_at_most(limits.STORED_VALUES // 5, size, "rows of predictions", "Ask for fewer draws.")
-        chosen = _choose(fit, asked, best) if asked else np.arange(fit.count)
-        own = guarded(fitted.model.prediction_table, take(fitted.p, chosen), data)
-        if own is not None:
-            parts.append((fit.labels, as_columns("predictions", own)))
-            continue
-        shown = {key: values for key, values in shown.items() if key not in fit.labels}
-        if asked:
-            y = predictions(fit, fitted, data, rows, chosen, rng)
-            added = {"draw": (chosen + 1).repeat(rows)}
-            added |= {_heading("prediction", name, y): values.ravel() for name, values in y.items()}
-            shown = {key: np.tile(values, len(chosen)) for key, values in shown.items()}
-        else:
-            added = intervals(fit, fitted, data, rows, rng)
-        parts.append(
-            (fit.labels, {f"{key}_" if key in added else key: x for key, x in shown.items()} | added)
-        )
-    if not parts:
+    usable = [fit for fit in results.fits if fit.count and fit.status != "failed"]
+    if not usable:
         raise InputError("no fit of this run has draws to predict from.")
-    return stack(parts)
+    parts: list[tuple[Mapping[str, str], Params]] = []
+    dataset, size, asked = None, 0, draws or int(best)
+    for _, members in groupby(usable, attrgetter("variant")):
+        fits = list(members)
+        dataset = None if source is None else _read_new(results, fits[0], source)
+        for target in _new_rows(results, fits, dataset) if dataset else _own_rows(results, fits):
+            size += len(next(iter(target[3].values()))) * max(asked, 1)
+            limits.require_at_most(
+                limits.PREDICTED_VALUES, size, "rows of predictions", "Ask for fewer draws."
+            )
+            rng = np.random.default_rng([results.manifest["seed"], len(parts)])
+            parts.append((target[0].labels, _columns(*target, asked, best, rng)))
+    return stack(parts), dataset
+
+
+def _columns(
+    fit: Fit, fitted: Fitted, data: Data, shown: Mapping[str, Any], draws: int, best: bool, rng: Rng
+) -> Params:
+    chosen = _choose(fit, draws, best) if draws else np.arange(fit.count)
+    own = guarded(fitted.model.prediction_table, take(fitted.p, chosen), data)
+    if own is not None:
+        return as_columns("predictions", own)
+    rows = len(next(iter(shown.values())))
+    shown = {key: np.tile(values, max(draws, 1)) for key, values in shown.items() if key not in fit.labels}
+    if draws:
+        y = predictions(fit, fitted, data, rows, chosen, rng)
+        added = {"draw": (chosen + 1).repeat(rows)}
+        added |= {_heading("prediction", name, y): values.ravel() for name, values in y.items()}
+    else:
+        added = intervals(fit, fitted, data, rows, rng)
+    return {f"{key}_" if key in added else key: x for key, x in shown.items()} | added
 
 
 def intervals(fit: Fit, fitted: Fitted, data: Data, rows: int, rng: Rng) -> Params:
     """Columns `mean`, `median`, `low` and `high`, prefixed by the response if there are several."""
-    n = int(np.clip(limits.STORED_VALUES // 5 // rows, _FEWEST_DRAWS, _MOST_DRAWS))
+    n = int(np.clip(limits.PREDICTED_VALUES // rows, _FEWEST_DRAWS, _MOST_DRAWS))
     y = predictions(fit, fitted, data, rows, np.resize(spaced(fit.count, n), n), rng)
-    columns = {}
+    columns: Params = {}
     for name, values in y.items():
         with np.errstate(all="ignore"):
             median, low, high = np.quantile(values, [0.5, (1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
@@ -103,49 +114,35 @@ def _choose(fit: Fit, n: int, best: bool) -> Array:
     return np.argsort(badness, kind="stable")[:n]
 
 
-def _targets(
-    results: Results, source: Source | None, tell: Callable[[str], None]
-) -> Iterator[tuple[Fit, Fitted, Data, Mapping[str, Any]]]:
-    """Each fit that has rows to predict, with the model's data for them and the columns to show."""
-    usable = [fit for fit in results.fits if fit.count and fit.status != "failed"]
-    for variant in dict.fromkeys(fit.variant for fit in usable):
-        fits = [fit for fit in usable if fit.variant == variant]
-        if source is None:
-            for fit in fits:
-                fitted = results.fitted(fit)
-                yield fit, fitted, _prepared(fitted, Table(fit.table)), fit.table
-            continue
-        fitted_by = Selection(**results.manifest["variants"][variant]["data"])
-        selection = fitted_by.replace(keep=[], average=[], sheet=None, encoding=None)
-        model = results.model(variant).replace(**fits[0].resolved)
-        dataset = read(source, selection, model.table_columns(), fill=model.responses())
-        for note in dataset.notes:
-            tell(note)
-        cells = {str(header): column.to_numpy(object) for header, column in dataset.cells.items()}
-        names = list(dataset.groups[0].labels)
-        owners: dict[tuple[str, ...], list[Fit]] = {}
-        for fit in fits:
-            owners.setdefault(tuple(fit.labels[column_name(name)].casefold() for name in names), []).append(
-                fit
-            )
-        for group in dataset.groups:
-            matched = owners.get(tuple(value.casefold() for value in group.labels.values()), [])
-            exact = [
-                fit
-                for fit in matched
-                if all(fit.labels[column_name(k)] == x for k, x in group.labels.items())
-            ]
-            if not matched:
-                raise InputError(f"this run has no draws for {describe(group.labels)}.")
-            for fit in exact or matched:
-                fitted = results.fitted(fit)
-                yield (
-                    fit,
-                    fitted,
-                    _prepared(fitted, group.table),
-                    {k: x[group.rows] for k, x in cells.items()},
-                )
+def _own_rows(results: Results, fits: list[Fit]) -> Iterator[Target]:
+    for fit in fits:
+        yield _target(results, fit, Table(fit.table), fit.table)
 
 
-def _prepared(fitted: Fitted, table: Table) -> Data:
-    return guarded(fitted.model.prepare_prediction, table, fitted.data)
+def _new_rows(results: Results, fits: list[Fit], dataset: Dataset) -> Iterator[Target]:
+    """Each group of new rows goes to the fits with its labels; rows without labels go to every fit."""
+    cells = {str(header): column.to_numpy(object) for header, column in dataset.cells.items()}
+    match_case = results.manifest["variants"][fits[0].variant]["data"]["match_case"]
+    names = [column_name(name) for name in dataset.groups[0].labels]
+    owners: dict[tuple[str, ...], list[Fit]] = {}
+    for fit in fits:
+        owners.setdefault(tuple(label_key(fit.labels[name], match_case) for name in names), []).append(fit)
+    for group in dataset.groups:
+        key = tuple(label_key(value, match_case) for value in group.labels.values())
+        if key not in owners:
+            raise InputError(f"this run has no draws for {describe(group.labels)}.")
+        shown = {header: column[group.rows] for header, column in cells.items()}
+        yield from (_target(results, fit, group.table, shown) for fit in owners[key])
+
+
+def _read_new(results: Results, fit: Fit, source: Source) -> Dataset:
+    """As the fitted table was read, but whole."""
+    fitted_by = Selection(**results.manifest["variants"][fit.variant]["data"])
+    selection = fitted_by.replace(where={}, keep=[], average=[], sheet=None)
+    model = results.model(fit.variant).replace(**fit.resolved)
+    return read(source, selection, model.table_columns(), fill=model.responses(), lenient=True)
+
+
+def _target(results: Results, fit: Fit, table: Table, shown: Mapping[str, Any]) -> Target:
+    fitted = results.fitted(fit)
+    return fit, fitted, guarded(fitted.model.prepare_prediction, table, fitted.data), shown

@@ -15,10 +15,10 @@ from anysampler.core.errors import InputError, unknown
 from anysampler.core.model import Model
 from anysampler.core.outputs import Fitted, Study
 from anysampler.core.table import Table
-from anysampler.registry import registry, source_file
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
+from anysampler.registry import registry, source_file
 from anysampler.study import netcdf
 from anysampler.study.compare import comparison
 from anysampler.study.config import label

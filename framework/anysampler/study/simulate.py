@@ -55,7 +55,7 @@ def simulate(config: Config) -> Simulation:
         table[header] = simulated[name]
         if model.table_columns()[name].type in (int, bool) and not np.nansum(simulated[name] % 1):
             table[header] = table[header].astype("Int64")
-    chosen = [f"Simulated the sweep's first combination; choose another with --set. {first}"] * bool(first)
+    chosen = [f"Simulated {describe(first)}; choose another with --set."] * bool(first)
     return Simulation(table, stack(truths), dataset.decimal, [*plan.notes, *chosen, f"Seed {seed}."])
 
 

@@ -28,7 +28,9 @@ class Store:
                     PRAGMA auto_vacuum = FULL;
                     PRAGMA synchronous = NORMAL;
                     BEGIN EXCLUSIVE;
-                    CREATE TABLE IF NOT EXISTS records (kind TEXT, key, json TEXT, arrays BLOB, UNIQUE (kind, key));
+                    CREATE TABLE IF NOT EXISTS records (
+                        kind TEXT, key, json TEXT, arrays BLOB, UNIQUE (kind, key)
+                    );
                     COMMIT;
                     """
                 )

@@ -23,23 +23,36 @@ from anysampler.tables.where import keep_rows
 
 
 def read(
-    source: Source, selection: Selection, columns: Mapping[str, Column], *, fill: Collection[str] = ()
+    source: Source,
+    selection: Selection,
+    columns: Mapping[str, Column],
+    *,
+    fill: Collection[str] = (),
+    lenient: bool = False,
 ) -> Dataset:
     """The model's `columns` from a path, a DataFrame or a dict of arrays, in groups.
 
     Those named in `fill` are floats that may be blank, or absent and then all NaN, whatever they declare.
+    If `lenient`, the `by` columns may be absent too, and a mapped column may go by the model's name instead.
     """
     try:
-        return _read(source, selection, columns, fill)
+        return _read(source, selection, columns, fill, lenient)
     except MemoryError:
         raise InputError(f"the table does not fit in memory. {limits.ADVICE}") from None
 
 
 def _read(
-    source: Source, selection: Selection, columns: Mapping[str, Column], fill: Collection[str]
+    source: Source, selection: Selection, columns: Mapping[str, Column], fill: Collection[str], lenient: bool
 ) -> Dataset:
     sources = [selection.columns.get(name, name) for name in (*columns, *selection.named_columns)]
     sheet = load(source, selection, [name for name in sources if isinstance(name, str)]).without_empty_rows()
+    if lenient:
+        mapped = selection.columns
+        absent = {
+            name for name in (*mapped, *selection.by_columns) if sheet.find(mapped.get(name, name)) is None
+        }
+        by = [name for name in selection.by_columns if name not in absent]
+        selection = selection.replace(by=by, columns={name: mapped[name] for name in mapped.keys() - absent})
     positions = locate(sheet, selection, columns, fill)
     total = len(sheet.lines)
     if not total:
