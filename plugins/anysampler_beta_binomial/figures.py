@@ -1,6 +1,7 @@
 """The shrinkage plot: how far each group's rate moves from its own data towards the pooled rate."""
 
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +11,13 @@ from pandas import DataFrame
 
 from anysampler import Plot, Study
 
-_MOST_NAMED, _MOST_JOINED, _MOST_DOTS, _MOST_FITS = 20, 150, 5000, 9
-_OWN = {"color": "0.35", "marker": "o", "mfc": "w", "mew": 0.8, "ls": ""}
-_SHRUNK = {"color": "C0", "marker": "o", "mew": 0, "ls": ""}
-_POOLED = {"color": "C1", "ls": "--", "lw": 1}
+_Style: TypeAlias = dict[str, Any]
+
+_MOST_NAMED, _MOST_RANKED, _MOST_FITS = 20, 120, 6
+_OWN: _Style = {"color": "0.35", "marker": "o", "mfc": "w", "mew": 0.8, "ls": ""}
+_SHRUNK: _Style = {"color": "C0", "marker": "o", "mew": 0, "ls": ""}
+_DIAGONAL: _Style = {"color": "0.5", "lw": 0.8}
+_POOLED: _Style = {"color": "C1", "ls": "--", "lw": 1}
 
 
 def figures(study: Study) -> dict[str, Plot]:
@@ -24,29 +28,31 @@ def figures(study: Study) -> dict[str, Plot]:
     fits = [(", ".join(f"{k} = {v}" for k, v in zip(names, key, strict=True)), part) for key, part in parts]
     most = max(len(part) for _, part in fits[:_MOST_FITS])
     caption = (
-        "Shrinkage. Each group's rate from its own data alone (independent) and under the model (hierarchical: "
-        "the posterior mean{}), with the rate of all trials together (pooled). Groups with few trials move most."
-    ).format(", \N{PLUS-MINUS SIGN} 1 sd" if most <= _MOST_NAMED else "")
-    if most > _MOST_NAMED:
-        caption += " Groups with equally many trials are spread a little sideways."
-    if most > _MOST_DOTS:
-        caption += f" It shows a random {_MOST_DOTS:,} groups of a fit."
+        "Shrinkage. Each group's rate from its own data alone (independent) and under the model "
+        "(hierarchical, the posterior mean), with the rate of all trials together (pooled). "
+    )
+    if most <= _MOST_RANKED:
+        caption += "Pale bars reach 1 posterior sd to either side. Groups with few trials move most."
+    else:
+        caption += "A group on the diagonal keeps its own rate. Groups with the same counts share a dot."
     if len(fits) > _MOST_FITS:
         caption += f" It shows the first {_MOST_FITS} of {len(fits):,} fits."
     return {"shrinkage": Plot(caption, partial(_draw, fits[:_MOST_FITS], most))}
 
 
 def _draw(fits: list[tuple[str, DataFrame]], most: int, figure: Figure) -> None:
-    columns = min(len(fits), 2 if most <= _MOST_NAMED or len(fits) == 4 else 3)
+    columns = min(len(fits), 2)
     rows = -(-len(fits) // columns)
     height = 0.8 + 0.24 * most if most <= _MOST_NAMED else 3.2 if columns == 1 else 2.3
     figure.set_size_inches(5.5 if columns == 1 else 6.5, 0.4 + rows * height)
+    draw = _by_name if most <= _MOST_NAMED else _by_rank if most <= _MOST_RANKED else _against_each_other
     for at, (title, table) in enumerate(fits):
         axes = figure.add_subplot(rows, columns, at + 1)
-        (_by_name if most <= _MOST_NAMED else _by_size)(axes, table)
+        draw(axes, table)
         axes.set_title(_short(title, 90 // columns))
-    styles = {"independent": _OWN, "hierarchical": _SHRUNK | {"ms": 5}, "pooled": _POOLED}
-    handles = [Line2D([], [], **style) for style in styles.values()]  # type: ignore[arg-type]
+    styles = {"independent": _OWN, "hierarchical": _SHRUNK | {"ms": 5}}
+    styles = (styles if most <= _MOST_RANKED else {"no shrinkage": _DIAGONAL}) | {"pooled": _POOLED}
+    handles = [Line2D([], [], **style) for style in styles.values()]
     figure.legend(handles, styles, loc="outside upper center", ncols=3)
 
 
@@ -63,25 +69,28 @@ def _by_name(axes: Axes, table: DataFrame) -> None:
     axes.set(xlabel="rate of success", ylim=(len(y) - 0.4, -0.6))
 
 
-def _by_size(axes: Axes, table: DataFrame) -> None:
-    rng, pooled = np.random.default_rng(0), table["pooled"].iloc[0]
-    table = table[table["trials"] > 0]
-    table = table.iloc[rng.permutation(len(table))[:_MOST_DOTS]]
-    trials = table["trials"].to_numpy(float)
-    logarithmic = trials.max() > 20 * trials.min()
-    # Ties are spread evenly, within the gap to the next whole number, so that every group can be seen.
-    ties = table.groupby("trials")["trials"]
-    place = ((ties.cumcount() + 0.5) / ties.transform("size") - 0.5).to_numpy()
-    x, few = trials + 0.85 * place, len(table) <= _MOST_JOINED
-    size = {"ms": 3.5} if few else {"ms": 2, "alpha": 0.5, "rasterized": True}
-    if few:
-        axes.vlines(x, table["independent"], table["hierarchical"], "0.6", lw=0.6, zorder=1)
-    axes.plot(x, table["independent"], **_OWN | size | {"mew": 0.7 if few else 0.3})
-    axes.plot(x, table["hierarchical"], **_SHRUNK | size)
-    axes.axhline(pooled, **_POOLED)
-    axes.set(
-        xlabel="trials in the group", ylabel="rate of success", xscale="log" if logarithmic else "linear"
-    )
+def _by_rank(axes: Axes, table: DataFrame) -> None:
+    table = table.sort_values(["independent", "hierarchical"])
+    x, mean, sd = np.arange(len(table)) + 1, table["hierarchical"], table["hierarchical_sd"]
+    size = float(np.clip(260 / len(table) / axes.get_gridspec().ncols, 1.8, 5))  # type: ignore[union-attr]
+    axes.axhline(table["pooled"].iloc[0], **_POOLED)
+    axes.vlines(x, mean - sd, mean + sd, "C0", lw=0.7 * size, alpha=0.25)
+    axes.vlines(x, table["independent"], mean, "0.35", lw=0.5)
+    axes.plot(x, table["independent"], ms=size, **_OWN)
+    axes.plot(x, mean, ms=size, **_SHRUNK)
+    axes.set(xlabel="group, by its independent rate", ylabel="rate of success")
+
+
+def _against_each_other(axes: Axes, table: DataFrame) -> None:
+    table = table[table["trials"] > 0].drop_duplicates(["successes", "trials"]).sort_values("trials")
+    own, trials = table["independent"], table["trials"]
+    axes.plot([own.min(), own.max()], [own.min(), own.max()], **_DIAGONAL)
+    axes.axhline(table["pooled"].iloc[0], **_POOLED)
+    norm = "log" if trials.max() > 20 * trials.min() else "linear"
+    size, dense = float(np.clip(4000 / len(table), 2, 12)), len(table) > 2000
+    dots = axes.scatter(own, table["hierarchical"], size, trials, norm=norm, lw=0, rasterized=dense, zorder=3)
+    axes.figure.colorbar(dots, label="trials in the group", aspect=30)
+    axes.set(xlabel="independent rate", ylabel="hierarchical rate")
 
 
 def _short(label: str, most: int) -> str:

@@ -49,6 +49,7 @@ def error_by_stimulus(pooling: Pooling, figure: Figure) -> None:
             _line(axes, rows, "mae", colour)
         mark_stimuli(axes, of_condition(pooling, part), table)
     figure.axes[0].set_ylim(bottom=0)
+    _keep_to_tests(figure, table)
     legend(figure, pooling, trained_key())
 
 
@@ -59,7 +60,14 @@ def band_distance(pooling: Pooling, figure: Figure) -> None:
         for colour, rows in models(part):
             _line(axes, rows, "predicted", colour)
         mark_stimuli(axes, of_condition(pooling, part), table)
+    _keep_to_tests(figure, table)
     legend(figure, pooling, observed_key() | trained_key())
+
+
+def _keep_to_tests(figure: Figure, table: DataFrame) -> None:
+    low, high = table["x"].min(), table["x"].max()
+    if high > low:
+        figure.axes[0].set_xlim(low - 0.08 * (high - low), high + 0.08 * (high - low))
 
 
 def _line(axes: Axes, rows: DataFrame, column: str, colour: str) -> None:

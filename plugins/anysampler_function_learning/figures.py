@@ -12,8 +12,6 @@ from anysampler_function_learning.pooling import Pooling
 from anysampler_function_learning.posterior_plot import MOST_CONDITIONS, MOST_SETTINGS, pooled_posteriors
 from anysampler_function_learning.response_plots import FEW_STIMULI, MOST_PEOPLE
 
-_CELL = "the mean response at a stimulus"
-
 
 def figures(study: Study) -> dict[str, Plot]:
     """Only those that the data allow. They pool the fits afresh, so that they follow a selection."""
@@ -29,8 +27,8 @@ def figures(study: Study) -> dict[str, Plot]:
         caption = f"Observed and predicted mean responses at test.{_intervals(tests, several)}{cut}"
         plots["observed_predicted"] = Plot(caption, partial(response_plots.observed_predicted, pooling))
     caption = (
-        f"How far {_CELL} falls from its prediction, in training (block by block) and at test. Bars are mean "
-        f"absolute errors, and diamonds root mean squared errors.{se}"
+        "How far the mean response at a stimulus falls from its prediction, in training (block by block) "
+        f"and at test. Bars are mean absolute errors, and diamonds root mean squared errors.{se}"
     )
     plots["error_by_phase"] = Plot(caption, partial(error_plots.error_by_phase, pooling))
     if len(pooling.test_errors):
@@ -38,8 +36,8 @@ def figures(study: Study) -> dict[str, Plot]:
         plots["error_by_stimulus"] = Plot(caption, partial(error_plots.error_by_stimulus, pooling))
         if "observed_distance" in cells:
             caption = (
-                "How far test responses fall outside the target band, on average; a response inside counts as "
-                f"0. With sigma fixed at 0, predictions lack the scatter that adds to observed distances.{se}"
+                "How far test responses fall outside the target band, on average; one inside counts as 0. "
+                f"With sigma fixed at 0, predictions lack the scatter that adds to observed distances.{se}"
             )
             plots["band_distance"] = Plot(caption, partial(error_plots.band_distance, pooling))
     caption = f"Mean responses in each block of training.{se}"
@@ -76,8 +74,8 @@ def _posteriors(pooling: Pooling) -> dict[str, Plot]:
     caption = "The estimates of ln c and lr"
     if len(fits) > len(pooling.fits.groupby(["variant", "condition"])) or len(fits[0].p["c"]) > 1:
         caption = (
-            "The posteriors of ln c and lr, pooled over the people of each condition, with the median and the "
-            "central 66% and 95% of the draws"
+            "The posteriors of ln c and lr, pooled over the people of each condition, with the median "
+            "and the central 66% and 95% of the draws"
         )
     if len(pooling.labels["condition"]) > MOST_CONDITIONS or len(pooling.labels["setting"]) > MOST_SETTINGS:
         caption += f". It shows at most {MOST_CONDITIONS} conditions and {MOST_SETTINGS} settings"
@@ -85,7 +83,7 @@ def _posteriors(pooling: Pooling) -> dict[str, Plot]:
 
 
 def _differences(pooling: Pooling, cut: str) -> dict[str, Plot]:
-    plots = {}
+    plots: dict[str, Plot] = {}
     for (first, second), table in pooling.model_differences.groupby(["first", "second"]):
         caption = (
             f"Each person's mean absolute error at test under {model_name(first)}, less that under "
@@ -105,11 +103,18 @@ def _people(pooling: Pooling) -> tuple[DataFrame, str]:
     if len(errors) <= MOST_PEOPLE:
         return errors.sort_values("person"), which
     conditions = [part for _, part in errors.groupby("condition")]
-    each = 3 if len(conditions) > 1 else 6
-    ranks = [
-        part.index[np.unique(np.linspace(0, len(part) - 1, each).round().astype(int))] for part in conditions
-    ]
-    chosen = errors.loc[np.concatenate(ranks)[: 2 * MOST_PEOPLE]]
-    if each == 3:
-        return chosen, f"{which}: in each condition, the best fitted person, the median one and the worst"
-    return chosen, f"{which}: six people, at even steps of rank from the best fitted to the worst"
+    if len(conditions) == 1:
+        ranks, who = (
+            np.linspace(0, 1, 6),
+            "six people, at even steps of rank from the best fitted to the worst",
+        )
+    elif len(conditions) <= 4:
+        ranks, who = (
+            np.linspace(0, 1, 3),
+            "the best fitted, the median and the worst person of each condition",
+        )
+    else:
+        ranks, who = np.array([0.5]), "each condition's person of median error"
+        who += f", for the first {MOST_PANELS} conditions" * (len(conditions) > MOST_PANELS)
+    chosen = [part.index[np.unique((ranks * (len(part) - 1)).round().astype(int))] for part in conditions]
+    return errors.loc[np.concatenate(chosen)[:MOST_PANELS]], f"{which}: {who}"

@@ -1,7 +1,7 @@
 """The layout that the function-learning figures share: a panel for each condition and setting, a colour for
 each model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from pandas import DataFrame
 
+from anysampler import Array
 from anysampler_function_learning.pooling import Pooling
 
 MOST_PANELS = 27
@@ -22,6 +23,11 @@ def short(label: str, most: int = 30) -> str:
 
 def model_name(name: str) -> str:
     return name.upper() if name in ("alm", "exam") else short(name.rpartition(":")[2])
+
+
+def _model_names(pooling: Pooling) -> list[str]:
+    only = type(pooling.study.fits[0].model).__name__
+    return [model_name(value[0] if value else only) for value in pooling.labels["model"].values]
 
 
 def with_models(pooling: Pooling, table: DataFrame) -> DataFrame:
@@ -85,10 +91,8 @@ def models(table: DataFrame) -> Iterator[tuple[str, DataFrame]]:
 
 def legend(figure: Figure, pooling: Pooling | None, more: Mapping[str, Any] = {}) -> None:
     """The models' colours if `pooling` is given, and further entries."""
-    entries = []
-    for at, value in enumerate(pooling.labels["model"].values if pooling else []):
-        name = model_name(value[0]) if value or not pooling else type(pooling.study.fits[0].model).__name__
-        entries.append((name, Line2D([], [], color=f"C{at}", lw=2.5)))
+    names = _model_names(pooling) if pooling else []
+    entries = [(name, Line2D([], [], color=f"C{at}", lw=2.5)) for at, name in enumerate(names)]
     labels, handles = zip(*entries, *more.items(), strict=True)
     across = max(1, int(figure.get_figwidth() / (0.55 + 0.06 * np.mean([len(it) for it in labels]))))
     key = figure.legend(
@@ -104,6 +108,6 @@ def legend(figure: Figure, pooling: Pooling | None, more: Mapping[str, Any] = {}
         text.set_text(label)
 
 
-def dodged(count: int, spacing: float) -> Sequence[float]:
+def dodged(count: int, spacing: float) -> Array:
     """Offsets that set `count` marks side by side within `spacing`."""
     return (np.arange(count) - (count - 1) / 2) * spacing * min(0.22, 0.7 / count)

@@ -4,6 +4,7 @@ People count alike, however many trials or draws they have. Within this module a
 person are each a number, so that no label of the user's can be taken for one of our columns.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -23,15 +24,17 @@ _MOST_CURVES = 6
 
 
 class Labels:
-    """The distinct values of some labels, numbered in order of appearance."""
+    """The distinct values of some labels, numbered in order of appearance or else alphabetically."""
 
-    def __init__(self, names: Sequence[str], fits: Sequence[Fitted]) -> None:
-        self.names = list(names)
-        numbers: dict[tuple[str, ...], int] = {}
-        self.of_fit = np.array(
-            [numbers.setdefault(tuple(fit.labels[name] for name in names), len(numbers)) for fit in fits]
-        )
-        self.values = list(numbers)
+    def __init__(self, names: Sequence[str], fits: Sequence[Fitted], alphabetical: bool = False) -> None:
+        keys = [tuple(fit.labels[name] for name in names) for fit in fits]
+        self.names, self.values = list(names), list(dict.fromkeys(keys))
+        if alphabetical:
+            self.values.sort(
+                key=lambda key: [re.sub(r"\d+", lambda it: it[0].zfill(20), text) for text in key]
+            )
+        numbers = {key: at for at, key in enumerate(self.values)}
+        self.of_fit = np.array([numbers[key] for key in keys])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -51,7 +54,7 @@ class Pooling:
             "model": Labels([name for name in study.sweep if name == MODEL], fits),
             "setting": Labels([name for name in study.sweep if name != MODEL], fits),
             "person": person,
-            "condition": Labels(conditions, fits),
+            "condition": Labels(conditions, fits, alphabetical=True),
         }
         self.fits = DataFrame({key: labels.of_fit for key, labels in self.labels.items()})
 
@@ -110,7 +113,7 @@ class Pooling:
 
     @cached_property
     def observed_predicted(self) -> DataFrame:
-        """The intervals are of one person's mean response: across people, and for predictions across draws."""
+        """The intervals are of one person's mean response, pooled over people and over their draws."""
         cells = _answered(self.cells[self.cells["phase"] == "test"], ["x"])
         parts = [self._observed_predicted(group) for _, group in cells.groupby(GROUP)]
         return pd.concat(parts, ignore_index=True) if parts else DataFrame()

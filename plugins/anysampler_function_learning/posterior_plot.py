@@ -47,10 +47,12 @@ def _range(x: Array) -> tuple[float, float]:
 
 def _half_eye(axes: Axes, x: Array, span: tuple[float, float], base: float, drop: float, colour: str) -> None:
     """A histogram above `base`, and the median with its intervals below."""
-    if len(np.unique(x)) >= 10:
-        counts, edges = np.histogram(x, int(np.clip(len(x) ** 0.5, 15, 60)), span)
+    if len(np.unique(x)) >= 10 and x.max() > span[0]:
+        inside = max(span[0], x.min()), max(min(span[1], x.max()), x.min())
+        counts, edges = np.histogram(x, int(np.clip(len(x) ** 0.5, 15, 50)), inside)
         heights = base + 0.58 * counts / max(counts.max(), 1)
-        axes.stairs(heights, edges, baseline=base, fill=True, color=colour, alpha=0.4, lw=0)
+        axes.stairs(heights, edges, baseline=base, fill=True, color=colour, alpha=0.15, lw=0)
+        axes.stairs(heights, edges, baseline=base, color=colour, lw=0.8)
     ends = dict(zip(QUANTILES, np.quantile(x, list(QUANTILES.values())), strict=True))
     for level, width in (("95", 0.7), ("66", 2.2)):
         axes.hlines(base - drop, ends[f"low{level}"], ends[f"high{level}"], colour, lw=width)

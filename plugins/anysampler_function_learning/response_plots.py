@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from pandas import DataFrame
 
+from anysampler import Array
 from anysampler_function_learning.panels import dodged, grid, legend, models, panels, title, with_models
 from anysampler_function_learning.pooling import Pooling
 
@@ -16,6 +17,7 @@ FEW_STIMULI = 12
 MOST_PEOPLE = 9
 
 _TRAINED = "0.93"
+_IN_TRAINING: dict[str, Any] = {"color": "0.55", "marker": "o", "ls": ""}
 _MARKERS = "os^Dv<"
 
 
@@ -35,55 +37,57 @@ def mark_stimuli(axes: Axes, trained: DataFrame, tested: DataFrame) -> None:
     axes.axvspan(x.min() - margin, x.max() + margin, color=_TRAINED, lw=0, zorder=0)
     if len(stimuli) <= 6 and _spacing(stimuli) > np.ptp(stimuli) / 7:
         axes.set_xticks(stimuli)
-        axes.tick_params(axis="x", labelsize=7)
+        if axes.get_gridspec().ncols > 2:  # type: ignore[union-attr]
+            axes.tick_params(axis="x", labelrotation=45, pad=1)
 
 
 def of_condition(pooling: Pooling, part: DataFrame) -> DataFrame:
     return pooling.cells[pooling.cells["condition"] == part["condition"].iloc[0]]
 
 
-def _spacing(stimuli: np.ndarray) -> float:
+def _spacing(stimuli: Array) -> float:
     return float(np.diff(stimuli).min()) if len(stimuli) > 1 else 1.0
 
 
 def observed_predicted(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.observed_predicted)
+    table, untested = with_models(pooling, pooling.observed_predicted), []
     for axes, part in panels(figure, pooling, table, "test stimulus", "response"):
         _responses(axes, part)
         mark_stimuli(axes, of_condition(pooling, part), table)
-    _limit(figure, table)
-    legend(figure, pooling, observed_key() | trained_key())
+        untested.append(_untested(axes, of_condition(pooling, part)))
+    _finish(figure, pooling, table, untested)
 
 
 def people(pooling: Pooling, chosen: DataFrame, figure: Figure) -> None:
     """`chosen` has a row for each panel, with its `person`, `condition` and `setting`."""
     cells = pooling.cells.merge(chosen[["person", "setting"]])
-    tests = cells[cells["phase"] == "test"]
+    tests, untested = cells[cells["phase"] == "test"], []
     names, columns = ("test stimulus", "response"), 2 if len(chosen) == 4 else min(len(chosen), 3)
     for axes, row in zip(
         grid(figure, len(chosen), columns, names, sharex=True, sharey=True), chosen.itertuples(), strict=True
     ):
         _responses(axes, tests[tests["person"] == row.person])
         mark_stimuli(axes, cells[cells["person"] == row.person], tests)
+        untested.append(_untested(axes, cells[cells["person"] == row.person]))
         words = [title(pooling, "person", row.person)]
         words += [title(pooling, "condition", row.condition)] * bool(pooling.study.keep)
-        axes.set_title((", " if len("".join(words)) < 26 else "\n").join(words))
-    _limit(figure, tests)
-    legend(figure, pooling, observed_key() | trained_key())
+        axes.set_title("\n".join(words)) < 26 else "\n").join(words))
+    _finish(figure, pooling, tests, untested)
 
 
 def _responses(axes: Axes, table: DataFrame) -> None:
-    """Few stimuli get points with bars, side by side. Many get lines with ribbons."""
+    """Intervals at few stimuli are bars, side by side. Otherwise predictions are lines, with any ribbons."""
     stimuli, predictions = np.unique(table["x"]), list(models(table))
     seen = predictions[0][1]
-    if len(stimuli) > FEW_STIMULI:
+    few = len(stimuli) <= FEW_STIMULI
+    if not few or table["low95"].isna().all():
         for colour, part in predictions:
             for level in ("95", "66"):
                 axes.fill_between(
                     part["x"], part[f"low{level}"], part[f"high{level}"], color=colour, alpha=0.17, lw=0
                 )
-            axes.plot(part["x"], part["predicted"], color=colour)
-        axes.plot(seen["x"], seen["observed"], "o", color="k", ms=2)
+            axes.plot(part["x"], part["predicted"], color=colour, marker="o" if few else "", ms=2.5)
+        axes.plot(seen["x"], seen["observed"], "o", color="k", ms=4 if few else 2)
         return
     marks = [
         ("k", seen, "observed", "observed_"),
@@ -100,12 +104,25 @@ def _responses(axes: Axes, table: DataFrame) -> None:
         axes.plot(x, part[centre], "o", color=colour, ms=3.8, mec="w", mew=0.3)
 
 
-def _limit(figure: Figure, table: DataFrame) -> None:
+def _untested(axes: Axes, cells: DataFrame) -> Array:
+    """Draw and return the mean training responses at stimuli that no test repeats."""
+    tested = cells.loc[cells["phase"] == "test", "x"]
+    means = cells[~cells["x"].isin(tested)].groupby("x")["observed"].mean().dropna()
+    axes.plot(means.index, means, **_IN_TRAINING, ms=2 if len(means) > FEW_STIMULI else 4)
+    return means.to_numpy()
+
+
+def _finish(figure: Figure, pooling: Pooling, table: DataFrame, untested: list[Array]) -> None:
     """Unscored predictions can run away, and must not flatten the data to a line."""
-    seen = table["observed"].dropna()
-    if len(seen) > 1 and (span := seen.max() - seen.min()) > 0:
-        low, high = figure.axes[0].get_ylim()
-        figure.axes[0].set_ylim(max(low, seen.min() - 1.5 * span), min(high, seen.max() + 1.5 * span))
+    training = {"in training": Line2D([], [], **_IN_TRAINING)} if any(map(len, untested)) else {}
+    legend(figure, pooling, observed_key() | training | trained_key())
+    seen = np.concatenate([table.filter(regex=r"^observed(_\w+95)?$").to_numpy().ravel(), *untested])
+    seen = seen[np.isfinite(seen)]
+    if len(seen) > 1 and (span := np.ptp(seen)) > 0:
+        means = table["predicted"].clip(seen.min() - 2 * span, seen.max() + 2 * span)
+        ends = np.concatenate([seen, means.dropna()])
+        (low, high), margin = figure.axes[0].get_ylim(), 0.3 * np.ptp(ends)
+        figure.axes[0].set_ylim(max(low, ends.min() - margin), min(high, ends.max() + margin))
 
 
 def learning_curves(pooling: Pooling, figure: Figure) -> None:

@@ -69,6 +69,15 @@ class _Canvas(Figure):
         with _styled():
             super().savefig(*args, **kwargs)
 
+    def show(self, warn: bool = True) -> None:
+        """Borrow a window from pyplot, which has not been told of this figure."""
+        from matplotlib import pyplot
+
+        window = pyplot.figure(figsize=self.get_size_inches()).canvas
+        window.figure = self
+        self.set_canvas(window)
+        pyplot.show()
+
     def _repr_png_(self) -> bytes:
         return _encode(self, "png", dpi=110)
 
@@ -96,6 +105,8 @@ def render(plot: Plot) -> Figure:
                 axis.set_major_formatter(_PlainLog())
             if type(axis.get_minor_formatter()) is LogFormatterSciNotation:
                 axis.set_minor_formatter(_PlainLog())
+            # Ticks are made on demand, which might otherwise first come from outside the style.
+            axis.get_major_ticks()
     return figure
 
 

@@ -17,7 +17,7 @@ from anysampler.report.histories import history_plot, trace_plot
 from anysampler.report.overview import comparison_plot, estimates_plot
 from anysampler.report.posterior import corner_plot, prior_and_posterior
 from anysampler.report.predictive import predictive_plot
-from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered
+from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, varying
 from anysampler.report.vectors import vector_plots
 from anysampler.study.plan import describe
 from anysampler.study.results import Results
@@ -27,6 +27,7 @@ Section: TypeAlias = Literal[
 ]
 
 _MOST_DOUBTFUL = 2
+_POOLED = " Each colour pools the draws of several fits, so its spread includes their differences."
 
 
 class Catalogue:
@@ -43,7 +44,7 @@ class Catalogue:
             self._study(usable)
         elif usable:
             for name, plot in vector_plots(usable[0]).items():
-                self._add("summary", name, plot)
+                self._add("summary", name, plot, self._including(usable))
         self._distributions(usable)
         with self._excusing("model", "The model's figures"):
             for model, study in results.families("figures"):
@@ -51,12 +52,10 @@ class Catalogue:
                     self._own(guarded(model.figures, study), study)
 
     def _study(self, fits: Sequence[Fit]) -> None:
-        self._add("summary", "estimates", estimates_plot(self.results, fits), _including(fits))
+        self._add("summary", "estimates", estimates_plot(self.results, fits), self._including(fits))
         if self.results.manifest["sweep"]:
             self._add("comparison", "comparison", comparison_plot(self.results))
-        doubtful = [
-            fit for fit in self.results.fits if fit.status not in TRUSTED and fit.count >= FEWEST_DRAWS
-        ]
+        doubtful = [fit for fit in self.results.fits if fit.status not in TRUSTED and _has_spread(fit)]
         for number, fit in enumerate(doubtful[:_MOST_DOUBTFUL], 1):
             alone, which = [Series("", [fit], "C0")], f" This is the fit of {describe(fit.labels)}."
             self._add("attention", f"attention_{number}_corner", corner_plot(alone), which)
@@ -64,39 +63,26 @@ class Catalogue:
             self._add("attention", f"attention_{number}_history", history_plot(alone), which)
 
     def _distributions(self, fits: Sequence[Fit]) -> None:
-        """A few fits have a colour each. More are pooled, with a colour for each variant."""
-        manifest = self.results.manifest
-        names = self.results.label_names
-        if len(self.results.fits) > MOST_SERIES:
-            names = manifest["sweep"] or (
-                manifest["keep"] if len(gathered(fits, manifest["keep"])) <= MOST_SERIES else []
-            )
-        series, key = gathered(fits, names), ", ".join(names) if len(self.results.fits) > 1 else ""
-        note = _including(fits) if len(self.results.fits) > 1 else ""
+        names = _colouring(self.results, fits)
+        series, key, note = gathered(fits, names), ", ".join(names), self._including(fits)
         if len(series) > MOST_SERIES:
-            series, note = (
-                series[:MOST_SERIES],
-                f" It shows the first {MOST_SERIES} of {len(series):,} variants.{note}",
-            )
-        spread = [
-            replace(it, fits=[fit for fit in it.fits if fit.free and fit.count >= FEWEST_DRAWS])
-            for it in series
-        ]
+            note = f" It shows the first {MOST_SERIES} of {len(series):,} variants.{note}"
+            series = series[:MOST_SERIES]
+        spread = [replace(it, fits=[fit for fit in it.fits if _has_spread(fit)]) for it in series]
         if spread := [it for it in spread if it.fits]:
-            pooled = " Each colour pools the draws of its fits, so it shows how they differ as well as their uncertainty."
-            pooled *= any(len(it.fits) > 1 for it in spread)
+            pooled = _POOLED * any(len(it.fits) > 1 for it in spread)
             self._add("posterior", "corner", corner_plot(spread, key), pooled + note)
             self._add("priors", "prior_posterior", prior_and_posterior(spread, key), pooled + note)
-        if len(self.results.fits) == 1 and fits:
+        if len(fits) == 1:
             self._add("sampling", "trace", trace_plot(fits[0]))
         self._add("sampling", "history", history_plot(series, key), note)
         with self._excusing("predictions", "The predictions"):
-            self._add("predictions", "predictive", predictive_plot(self.results, series), note)
+            self._add("predictions", "predictive", predictive_plot(self.results, series, key), note)
 
     def _own(self, plots: Mapping[str, Plot], study: Study) -> None:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
             raise ModelError("`figures` must return a dict of Plot(caption, draw) by name.")
-        note = _including(study.fits) if len(self.results.fits) > 1 else ""
+        note = self._including(study.fits)
         for name, plot in plots.items():
             self._add("model", str(name), plot, note)
 
@@ -110,6 +96,13 @@ class Catalogue:
             name = f"{plain}_{(number := number + 1)}"
         self.plots[name], self.sections[name] = replace(plot, caption=f"{plot.caption}{note}"), section
 
+    def _including(self, fits: Sequence[Fit | Fitted]) -> str:
+        """A figure gets copied out of the page, so its caption says when it rests on doubtful fits."""
+        count = sum(fit.status not in TRUSTED for fit in fits)
+        if count and len(self.results.fits) == 1:
+            return " The fit is not to be trusted."
+        return f" It includes {count:,} unconverged fit{'s' * (count > 1)}." if count else ""
+
     @contextmanager
     def _excusing(self, section: Section, what: str) -> Iterator[None]:
         try:
@@ -119,9 +112,16 @@ class Catalogue:
             self.faults.append((section, f"{what} could not be made: {error}"))
 
 
-def _including(fits: Sequence[Fit | Fitted]) -> str:
-    count = sum(fit.status not in TRUSTED for fit in fits)
-    return f" It includes {count:,} unconverged fit{'s' * (count > 1)}." if count else ""
+def _colouring(results: Results, fits: Sequence[Fit]) -> list[str]:
+    """The labels that get colours: those of a few fits, or else of the sweep, or else of `keep`."""
+    sweep, by, keep = (varying(fits, results.manifest[key]) for key in ("sweep", "by", "keep"))
+    if len(fits) <= MOST_SERIES:
+        return sweep + by
+    return sweep or (keep if len(gathered(fits, keep)) <= MOST_SERIES else [])
+
+
+def _has_spread(fit: Fit) -> bool:
+    return bool(fit.free) and fit.count >= FEWEST_DRAWS
 
 
 def plots(results: Results) -> Mapping[str, Plot]:

@@ -14,10 +14,11 @@ from anysampler.report.marks import legend, lines, panels, short, wrapped
 from anysampler.report.quantities import Series, quantities
 
 _MOST_TRACES, _MOST_STEPS, _MOST_CHAINS, _MOST_LINES, _MOST_PANELS = 5, 500, 8, 30, 6
+_AXES = {"beta": "power of the likelihood"}
 _CAPTIONS = {
     "tolerance": "The tolerance as simulations were spent. If it is still falling at the end, more "
     "simulations would sharpen the result.",
-    "beta": "The power of the likelihood, beta, at each stage from the prior (0) to the posterior (1).",
+    "beta": "The power of the likelihood at each stage from the prior (0) to the posterior (1).",
 }
 
 
@@ -72,14 +73,12 @@ def _draw_histories(series: Sequence[Series], pairs: list[tuple[str, str]], key:
                 axes.plot(*paths[0].T, color=it.colour, marker="o" if len(paths[0]) <= 40 else "", ms=3)
             else:
                 axes.add_collection(LineCollection(paths, colors=it.colour, lw=0.6, alpha=0.45))
-        positive = points[points[:, 1] > 0, 1]
-        if len(positive) >= len(points) - sum(len(paths) for _, paths in drawn) and len(positive):
-            if positive.max() > 30 * positive.min():
-                axes.set_yscale("log", nonpositive="mask")
-                axes.minorticks_off()
+        if (points[:, 1] > 0).all() and points[:, 1].max() > 30 * points[:, 1].min():
+            axes.set_yscale("log")
+            axes.minorticks_off()
         axes.autoscale_view()
-        axes.locator_params(axis="x", nbins=5, integer=True)
-        axes.set(xlabel=short(x), ylabel=short(y))
+        axes.locator_params(axis="x", nbins=5, integer=True, steps=[1, 2, 5, 10])
+        axes.set(xlabel=short(x), ylabel=_AXES.get(y, short(y)))
     if len(series) > 1:
         figure.set_figwidth(max(figure.get_figwidth(), 5))
         legend(figure, lines(series), key)

@@ -9,6 +9,7 @@ import numpy as np
 from pandas import DataFrame, isna
 
 from anysampler.fitting.loop import TRUSTED
+from anysampler.fitting.summary import STATISTICS
 from anysampler.study.results import Results
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
@@ -44,15 +45,16 @@ def _cell(header: str, row: Mapping[str, Any]) -> str:
         return "yes" if value else "no"
     if not isinstance(value, int | float | np.number):
         return str(value)
+    x = float(value)
     if header == "rhat":
-        return f"{value:.3f}"
+        return f"{x:.3f}"
     # A precise estimate of a large number needs more digits than its neighbours.
-    if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(value) < math.inf:
-        return number(float(value), int(np.clip(math.log10(abs(value) / sd) + 3, 4, 15)))
-    return number(float(np.round(value) if header == "ess" else value))
+    if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(x) < math.inf:
+        return _number(x, int(np.clip(math.log10(abs(x) / sd) + 3, 4, 15)))
+    return f"{x:.0f}" if header == "ess" else _number(x)
 
 
-def number(value: float, digits: int = 4) -> str:
+def _number(value: float, digits: int = 4) -> str:
     whole = 10 ** (digits - 1) <= abs(value) < 1e12
     return (f"{value:.0f}" if whole else f"{value:.{digits}g}").replace("-", "\N{MINUS SIGN}")
 
@@ -62,6 +64,12 @@ def summaries(results: Results) -> Iterator[Listing]:
     if not len(frame):
         return
     total, name = len(frame), frame.columns[len(labels)]
+    statuses = [fit.status for fit in results.fits if fit.summary]
+    doubtful = sum(it not in TRUSTED for it in statuses) * (len(results.fits) > 1)
+    if doubtful:
+        frame["status"] = np.repeat(
+            statuses, [len(fit.summary["parameter"]) for fit in results.fits if fit.summary]
+        )
     if total > _MOST_ROWS:
         vector = frame[name].str.partition("[")[0]
         frame = frame.groupby([*labels, vector], sort=False).head(_MOST_ENTRIES)
@@ -71,9 +79,12 @@ def summaries(results: Results) -> Iterator[Listing]:
         columns = {"fits": medians.size(), "median": medians.median()}
         columns |= {"lower quartile": medians.quantile(0.25), "upper quartile": medians.quantile(0.75)}
         across = DataFrame(columns, index=columns["fits"].index).reset_index(allow_duplicates=True)
-        yield listing("The fits' posterior medians, summarised across groups.", across, "summary")
+        caption = "The fits' posterior medians, summarised across groups."
+        caption += f" They include the {doubtful:,} with draws that are not to be trusted." * bool(doubtful)
+        yield listing(caption, across, "summary")
     elif all(fit.count <= 1 for fit in results.fits):
-        points = frame.iloc[:, : len(labels) + 2].set_axis([*labels, name, "estimate"], axis=1)
+        points = frame.drop(columns=frame.columns[len(labels) + 2 : len(labels) + 1 + len(STATISTICS)])
+        points = points.rename(columns={frame.columns[len(labels) + 1]: "estimate"})
         yield listing("Point estimates, which have no intervals.", points, "summary", total=total)
     else:
         caption = "Posterior summaries, with 95% highest-density intervals and effective sample sizes."

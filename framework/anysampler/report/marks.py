@@ -71,9 +71,11 @@ def density(x: Array, low: float, high: float) -> tuple[Array, Array]:
     if not high - low > 1e-12 * abs(high):
         return np.full(2, np.median(x)), np.array([0.0, 1.0])
     counts, edges = np.histogram(x, 200, (low, high))
-    spread = min(x.std(), np.ptp(np.quantile(x, [0.25, 0.75])) / 1.34) or x.std()
-    width = np.clip(0.9 * spread * len(x) ** -0.2 / (edges[1] - edges[0]), 1, 33)
+    # A typical gap between deciles is 0.3 sd in a normal and, unlike the sd, ignores the space between modes.
+    spread = np.median(np.diff(np.quantile(x, np.linspace(0.1, 0.9, 9)))) / 0.3
+    width = np.clip(spread * len(x) ** -0.2 / (edges[1] - edges[0]), 1, 33)
     reach = int(3 * width)
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
     smooth = np.convolve(np.pad(counts, reach, "symmetric"), kernel, "valid")
-    return (edges[:-1] + edges[1:]) / 2, smooth / (smooth.max() or 1.0)
+    at = np.concatenate([[low], (edges[:-1] + edges[1:]) / 2, [high]])
+    return at, np.pad(smooth / (smooth.max() or 1.0), 1)

@@ -12,7 +12,7 @@ from anysampler.study.results import Results
 
 _MEANINGS = {
     "ok": "The sampler's checks passed, so the draws stand for the posterior under this model.",
-    "approximate": "ABC or grid search finished as asked, which approximates the posterior or gives a best fit.",
+    "approximate": "ABC or grid search finished as asked. Its result is not the exact posterior.",
     "unconverged": "Do not use these numbers: the sampler did not converge.",
     "failed": "Do not use these numbers: the fit failed.",
 }
@@ -31,7 +31,7 @@ def verdict(results: Results) -> Verdict:
     if len(fits) == 1:
         details = [_MEANINGS[status], fits[0].message[:1].upper() + fits[0].message[1:]]
         return Verdict(status, f"This fit {'failed' if status == 'failed' else f'is {status}'}.", details)
-    counts = Counter(fit.status for fit in fits)
+    counts = Counter[str](fit.status for fit in fits)
     doubtful = sum(count for it, count in counts.items() if it not in TRUSTED)
     tally = ", ".join(f"{counts[it]:,} {it}" for it in _MEANINGS if counts[it])
     if doubtful:
@@ -49,6 +49,7 @@ def facts(results: Results) -> dict[str, list[str]]:
     manifest, fits = results.manifest, results.fits
     variants = [manifest["variants"][at] for at in dict.fromkeys(fit.variant for fit in fits)]
     simulating = any(fit.tolerance is not None or "discrepancy" in fit.scores for fit in fits)
+    evaluations, seconds = sum(fit.evaluations for fit in fits), sum(fit.seconds for fit in fits)
     found = {
         "Data": _data(results),
         "Sweep": [f"{key}: {_either(fit.labels[key] for fit in fits)}" for key in manifest["sweep"]],
@@ -57,9 +58,7 @@ def facts(results: Results) -> dict[str, list[str]]:
         "Fixed": _settings(it["fixed"] for it in variants),
         "Sampler": _settings(it["sampler"] for it in variants),
         "Discrepancy": _settings(it.get("discrepancy", {}) for it in variants if simulating),
-        "Cost": [
-            f"{sum(fit.evaluations for fit in fits):,} evaluations in {sum(fit.seconds for fit in fits):,.1f} s of sampling"
-        ],
+        "Cost": [f"{evaluations:,} evaluations, {seconds:,.1f} s of sampling"],
         "Log evidence": [
             f"{fit.log_evidence:.2f}" for fit in fits if len(fits) == 1 and fit.log_evidence is not None
         ],
@@ -94,10 +93,11 @@ def _priors(results: Results) -> list[str]:
     for fit in results.fits:
         for name, prior in fit.priors.items():
             described.setdefault(name, {})[_cut(prior)] = None
-    return [
-        f"{name} ~ {_either(priors) if len(priors) <= 3 else f'{next(iter(priors))} in the first fit; it varies between fits'}"
-        for name, priors in described.items()
-    ]
+    lines = []
+    for name, (first, *others) in described.items():
+        varied = f"{first} in the first fit; it varies between fits"
+        lines.append(f"{name} ~ {varied if len(others) > 2 else _either([first, *others])}")
+    return lines
 
 
 def _settings(sections: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas import DataFrame
 
+from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
 from anysampler.fitting.fit import Fit
 from anysampler.report.marks import WIDTH, name_rows, short
-from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities
+from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities, varying
 from anysampler.study.results import Results
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_DOTS = 30, 4, 1000
@@ -23,7 +24,7 @@ def estimates_plot(results: Results, fits: Sequence[Fit]) -> Plot | None:
         return None
     sweep, keep = results.manifest["sweep"], results.manifest["keep"]
     if len(fits) <= _MOST_ROWS or not results.manifest["by"]:
-        names = results.label_names
+        names = varying(fits, results.label_names) or results.label_names
         caption = "Each fit's posterior median, with its central 95% interval"
         caption = caption if any(fit.count > 1 for fit in fits) else "Each fit's point estimate"
     else:
@@ -50,7 +51,7 @@ def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str],
     columns[0].set_ylabel(short(", ".join(names), int(12 * figure.get_figheight())))
 
 
-def _draw_row(axes: Axes, at: int, draws: list[np.ndarray]) -> None:
+def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
     if len(draws) > 1:
         medians = np.array([np.median(x) for x in draws])
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(medians))
@@ -81,13 +82,21 @@ def comparison_plot(results: Results) -> Plot | None:
         "The share of groups that each variant fits best, among the variants that were scored on the same "
         "rows. Tied variants all count as best."
     )
-    return Plot(caption, partial(_draw_comparison, counts))
+    # Rivals mostly differ in the first key of the sweep, so its values go side by side.
+    others = [counts[name] for name in counts.columns[1:-2]]
+    order = (
+        np.argsort(counts.groupby(others, sort=False).ngroup().to_numpy(), kind="stable")
+        if others
+        else slice(None)
+    )
+    return Plot(caption, partial(_draw_comparison, counts.iloc[order]))
 
 
 def _draw_comparison(counts: DataFrame, figure: Figure) -> None:
     figure.set_size_inches(5.2, 0.9 + 0.24 * len(counts))
     axes, (best, compared) = figure.subplots(), counts.iloc[:, -2:].to_numpy(int).T
-    bars = axes.barh(range(len(counts)), 100 * best / compared, 0.7)
+    colours = [f"C{at}" for at in counts.iloc[:, 0].factorize()[0]]
+    bars = axes.barh(range(len(counts)), 100 * best / compared, 0.7, color=colours)
     axes.bar_label(bars, [f"{k:,} of {n:,}" for k, n in zip(best, compared, strict=True)], padding=3, size=8)
     name_rows(axes, [", ".join(row) for row in counts.iloc[:, :-2].itertuples(index=False)])
     axes.set(xlabel="groups that it fits best (%)", xlim=(0, 100))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -14,8 +15,8 @@ from anysampler.core.outputs import Plot
 from anysampler.report.marks import GREY, density, legend, lines, panels, short, wrapped
 from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, finite, is_whole, quantities
 
-_MOST_IN_CORNER, _CORNER_OF_MANY, _MOST_PANELS = 6, 4, 12
-_MOST_BARS = 40
+_MOST_IN_CORNER, _CORNER_OF_MANY, _MOST_PANELS = 6, 4, 8
+_MOST_BARS, _FEWEST_FOR_CONTOURS = 40, 400
 
 
 def corner_plot(series: Sequence[Series], key: str = "") -> Plot | None:
@@ -30,11 +31,16 @@ def corner_plot(series: Sequence[Series], key: str = "") -> Plot | None:
         shown = shown[: int(np.clip(sum(it.entry is None for it in shown), _CORNER_OF_MANY, _MOST_IN_CORNER))]
     if not shown:
         return None
-    caption = "The posterior of each parameter"
-    if len(shown) > 1:
+    caption = "The posterior of each parameter" + " and of each pair" * (len(shown) > 1)
+    if len(shown) > 1 and not _sparse(series):
         held = "contour holds 80%" if len(series) > 1 else "contours hold 50%, 80% and 95%"
-        caption += f" and of each pair. The {held} of the draws, after smoothing"
+        caption += f". The {held} of the draws, after smoothing"
     return Plot(f"{caption}.{_left_out(series, shown)}", partial(_draw_corner, series, shown, key))
+
+
+def _sparse(series: Sequence[Series]) -> bool:
+    """Whether some series has too few draws for contours."""
+    return min(sum(fit.count for fit in it.fits) for it in series) < _FEWEST_FOR_CONTOURS
 
 
 def _varies(series: Sequence[Series], quantity: Quantity) -> bool:
@@ -50,10 +56,10 @@ def _left_out(series: Sequence[Series], shown: Sequence[Quantity]) -> str:
 def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, figure: Figure) -> None:
     from corner import corner
 
-    size, alone = len(shown), len(series) == 1
+    size, alone, sparse = len(shown), len(series) == 1, _sparse(series)
     samples = [np.column_stack([it.pooled(quantity) for quantity in shown]) for it in series]
     samples = [x[np.isfinite(x).all(axis=1)] for x in samples]
-    ranges, bins = zip(*(_binning(column) for column in np.concatenate(samples).T), strict=True)
+    ranges, bins = zip(*(_binning([x[:, at] for x in samples]) for at in range(size)), strict=True)
     side = max(1.35 * size + 0.7, 4.2)
     figure.set_size_inches(side, side if size > 1 else 2.6)
     # The corner library places its panels by hand, which a layout engine forbids.
@@ -65,15 +71,16 @@ def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, 
             range=ranges,
             bins=bins,
             color=it.colour,
-            smooth=0.8 if alone else 1.0,
+            smooth=1.0,
             levels=(0.5, 0.8, 0.95) if alone else (0.8,),
-            plot_datapoints=alone,
+            plot_datapoints=alone or sparse,
+            plot_contours=not sparse,
             plot_density=False,
-            fill_contours=alone,
-            no_fill_contours=not alone,
+            fill_contours=alone and not sparse,
+            no_fill_contours=sparse or not alone,
             max_n_ticks=4,
             quiet=True,
-            data_kwargs={"alpha": 0.35, "ms": 1.5},
+            data_kwargs={"alpha": 0.6, "ms": 2.5} if sparse else {"alpha": 0.35, "ms": 1.5},
             contour_kwargs={"linewidths": 0.6 if alone else 1.1},
             hist_kwargs={"density": True}
             | ({"histtype": "stepfilled", "alpha": 0.6} if alone else {"lw": 1.1}),
@@ -96,13 +103,20 @@ def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, 
         legend(figure, lines(series), key)
 
 
-def _binning(x: Array) -> tuple[tuple[float, float], int]:
-    """A range that a few far draws cannot stretch, and a bin for each value of a whole number."""
+def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
+    """A range that shows every sample, and their bins: one for each value of a whole number."""
+    x = np.concatenate(samples)
     if is_whole(x) and np.ptp(x) < _MOST_BARS:
         return (x.min() - 0.5, x.max() + 0.5), int(np.ptp(x)) + 1
-    low, high = np.quantile(x, [0.01, 0.99])
-    margin = 0.3 * (high - low) or np.ptp(x)
-    return (max(x.min(), low - margin), min(x.max(), high + margin)), int(np.clip(len(x) ** 0.5, 12, 40))
+    ends = np.array([_extent(it, 0.01, 0.3) for it in samples])
+    ends = ends if np.ptp(ends) > 0 else x
+    return (ends.min(), ends.max()), int(np.clip(0.75 * len(x) ** 0.5, 24, 40))
+
+
+def _extent(x: Array, tail: float, reach: float) -> tuple[float, float]:
+    """The range of the draws, but no further than `reach` times the width of their middle."""
+    low, high = np.quantile(x, [tail, 1 - tail])
+    return max(x.min(), low - reach * (high - low)), min(x.max(), high + reach * (high - low))
 
 
 def prior_and_posterior(series: Sequence[Series], key: str = "") -> Plot | None:
@@ -111,21 +125,20 @@ def prior_and_posterior(series: Sequence[Series], key: str = "") -> Plot | None:
     if not shown:
         return None
     caption = (
-        "What the data added: each parameter's prior and posterior, smoothed and scaled to one height. "
+        "Each parameter's prior and posterior, both smoothed from draws and scaled to one height. "
         "Where the two are alike, the data say little about that parameter."
     )
     return Plot(caption + _left_out(series, shown), partial(_draw_priors, series, shown, key))
 
 
 def _draw_priors(series: Sequence[Series], shown: Sequence[Quantity], key: str, figure: Figure) -> None:
-    handles = {}
+    handles: dict[str, Artist] = {}
     for axes, quantity in zip(panels(figure, len(shown), 4, 1.5), shown, strict=True):
         having = [it for it in series if len(finite(it.pooled(quantity)))]
         priors = [(it, finite(it.pooled(quantity, prior=True))) for it in having]
         priors = [(it, x) for it, x in priors if len(x)]
         posteriors = [(it, finite(it.pooled(quantity))) for it in having]
-        ends = [np.quantile(x, [0.01, 0.99]) for _, x in priors]
-        ends += [_binning(x)[0] for _, x in posteriors]
+        ends = [_extent(x, 0.1, 0.8) for _, x in priors] + [_extent(x, 0.01, 0.3) for _, x in posteriors]
         span = np.min(ends), np.max(ends)
         whole = all(is_whole(x) for _, x in priors) and span[1] - span[0] < _MOST_BARS
         if len({it.fits[0].priors[quantity.name] for it, _ in priors}) == 1:

@@ -15,7 +15,7 @@ from anysampler.core.outputs import Plot
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.report.marks import legend, panels, short
-from anysampler.report.quantities import Series
+from anysampler.report.quantities import Series, finite
 from anysampler.study.predict import predictions
 from anysampler.study.results import Results
 
@@ -32,7 +32,7 @@ class _Replicas:
     predicted: Array
 
 
-def predictive_plot(results: Results, series: Sequence[Series]) -> Plot | None:
+def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plot | None:
     series = [it for it in series if _responses(results, it.fits[0])]
     if not series:
         return None
@@ -41,10 +41,12 @@ def predictive_plot(results: Results, series: Sequence[Series]) -> Plot | None:
         "order of their predictions; where they are many or take only two values, each mark is the mean of a "
         "bin of rows. Data that often fall outside the intervals show something that the model misses."
     )
+    if all(len(it.fits) == 1 and Table(it.fits[0].table).rows == 1 for it in series):
+        caption = "The observed value against its posterior predictions."
     sizes = [(len(it.fits), sum(Table(fit.table).rows for fit in _some(it))) for it in series]
     if any(fits > _MOST_FITS or rows > _MOST_ROWS for fits, rows in sizes):
         caption += f" A panel uses an even sample of up to {_MOST_FITS} fits and {_MOST_ROWS:,} rows."
-    return Plot(caption, partial(_draw, results, series))
+    return Plot(caption, partial(_draw, results, series, key))
 
 
 def _responses(results: Results, fit: Fit) -> list[str]:
@@ -89,7 +91,7 @@ def _replicate(results: Results, fit: Fit, draws: int, most_rows: int, rng: Rng)
     return {name: _Replicas(observed[name][kept[name]], y) for name, y in join(parts).items()}
 
 
-def _draw(results: Results, series: Sequence[Series], figure: Figure) -> None:
+def _draw(results: Results, series: Sequence[Series], key: str, figure: Figure) -> None:
     rng = np.random.default_rng(results.manifest["seed"])
     shown = [(it, name, y) for it in series for name, y in _replicas(results, it, rng).items()][:_MOST_PANELS]
     if len(shown) == 1 and len(np.unique(shown[0][2].observed)) > 4:
@@ -97,23 +99,32 @@ def _draw(results: Results, series: Sequence[Series], figure: Figure) -> None:
         _draw_rows(left, name, y)
         _draw_distribution(right, name, y)
     else:
-        one_response = len({name for _, name, _ in shown}) == 1
+        one_response = len({name for _, name, _ in shown}) == 1 and all(
+            len(y.observed) > 1 for *_, y in shown
+        )
         grid = panels(figure, len(shown), height=2.2 if len(shown) < 4 else 1.9, sharey=one_response)
         for axes, (it, name, y) in zip(grid, shown, strict=True):
-            _draw_rows(axes, name, y)
+            (_draw_rows if len(y.observed) > 1 else _draw_value)(axes, name, y)
             if len(series) > 1:
-                axes.set_title(short(it.label, 28))
+                axes.set_title(short(it.label if "," in key else f"{key} = {it.label}", 28))
             if one_response and not axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
                 axes.set_ylabel("")
     observed = Line2D([], [], color="k", marker="o", ls="", ms=3)
     legend(figure, {"observed": observed, "predicted": Line2D([], [], color="C0", lw=3, alpha=0.6)})
 
 
+def _draw_value(axes: Axes, name: str, y: _Replicas) -> None:
+    axes.hist(finite(y.predicted[:, 0]), 25, color="C0", alpha=0.6, histtype="stepfilled")
+    axes.plot(y.observed, [0], "o", color="k", ms=5, clip_on=False, zorder=3)
+    axes.set(xlabel=short(name), yticks=[])
+    axes.spines["left"].set_visible(False)
+
+
 def _draw_rows(axes: Axes, name: str, y: _Replicas) -> None:
     # Ranking by the draws that also make the intervals would turn their noise into a trend.
     ranking, predicted = np.array_split(y.predicted, [len(y.predicted) // 3])
-    centre = np.median(ranking, axis=0) if len(np.unique(ranking[:, :50])) > 50 else ranking.mean(axis=0)
-    order = np.argsort(centre, kind="stable")
+    middle = np.clip(ranking, *np.quantile(ranking, [0.02, 0.98], axis=0))
+    order = np.argsort(middle.mean(axis=0), kind="stable")
     observed, predicted, rows = y.observed[order], predicted[:, order], len(order)
     binned = rows > _MOST_SINGLY or (rows >= _BINS and len(np.unique(observed)) <= 2)
     if binned:

@@ -38,8 +38,8 @@ class Quantity:
 
     def of(self, fit: Fit, prior: bool = False) -> Array:
         """The fit's draws on this scale; none if it lacks this quantity."""
-        draws, entries = fit.prior_draws if prior else fit.draws, fit.entries.get(self.name) or [None]
-        if self.name not in draws or entries[self.index : self.index + 1] != [self.entry]:
+        draws, entries = fit.prior_draws if prior else fit.draws, fit.entries.get(self.name) or []
+        if self.name not in draws or next(iter(entries[self.index : self.index + 1]), None) != self.entry:
             return np.empty(0)
         x = draws[self.name][:, self.index].astype(float)
         with np.errstate(all="ignore"):
@@ -69,6 +69,11 @@ def gathered(fits: Sequence[Fit], names: Sequence[str]) -> list[Series]:
     for fit in fits:
         members.setdefault(tuple(fit.labels[name] for name in names), []).append(fit)
     return [Series(", ".join(key), it, f"C{at}") for at, (key, it) in enumerate(members.items())]
+
+
+def varying(fits: Sequence[Fit], names: Sequence[str]) -> list[str]:
+    """The labels that tell these fits apart."""
+    return [name for name in names if len({fit.labels[name] for fit in fits}) > 1]
 
 
 def is_permutation(x: Array) -> bool:
