@@ -9,7 +9,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="anysampler",
         description="Write a Bayesian model once, and fit it with any sampler.",
-        epilog="Exit status: 0, every fit is ok or approximate; 1, some fit or check is not; 2, input refused.",
+        epilog="Exit status: 0, fits are ok or approximate; 1, some fit or check is not; 2, input refused.",
     )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
@@ -34,6 +34,18 @@ def parser() -> ArgumentParser:
     simulate = command("simulate", "write a config's table with its response simulated")
     _config(simulate)
     simulate.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+    for name, purpose in (
+        ("check", "test that a config's model and sampler are right, on data of its design"),
+        ("recover", "simulate and refit, to see how well parameters and models are recovered"),
+    ):
+        refitting = command(name, purpose)
+        _config(refitting)
+        _running(refitting, "the folder for tables and figures; by default one in runs/")
+        refitting.add_argument(
+            "--simulations", type=int, metavar="N", help="for each variant; by default 100"
+        )
+        refitting.add_argument("--overwrite", action="store_true", help="replace the results in the folder")
 
     report = command("report", "write a run's report.html and figures/")
     report.add_argument("run", type=Path, metavar="RUN")
@@ -67,3 +79,15 @@ def configured(options: Any) -> Any:
     if getattr(options, "sampler", None):
         changes["sampler.name"] = options.sampler
     return Config.read(options.config).having(changes)
+
+
+def simulating(options: Any) -> dict[str, Any]:
+    """The keywords that `check` and `recover` take from their commands."""
+    given = {} if options.simulations is None else {"simulations": options.simulations}
+    out = options.out or Path("runs").joinpath
+    return given | {
+        "out": out,
+        "workers": options.workers,
+        "client": options.scheduler,
+        "overwrite": options.overwrite,
+    }

@@ -60,6 +60,11 @@ def likelihood_is_batched(problem: Problem, p: Params) -> None:
 
 
 def simulator_is_batched(problem: Problem, p: Params) -> None:
+    simulations_are_independent(problem, p)
+    summaries_are_batched(problem, p)
+
+
+def simulations_are_independent(problem: Problem, p: Params) -> None:
     n = batch_size(p)
 
     def simulated(q: Params, seed: int) -> tuple[Array, object]:
@@ -83,6 +88,9 @@ def simulator_is_batched(problem: Problem, p: Params) -> None:
             raise ModelError(
                 "`simulate` gives every draw of a batch the same noise. Draw it with shape (batch, rows)."
             )
+
+
+def summaries_are_batched(problem: Problem, p: Params) -> None:
     same_singly("summaries", problem.calls.summaries, problem.simulate(p, np.random.default_rng(0)))
     summaries = problem.summaries(p, np.random.default_rng(0))
     if summaries.shape[1] != len(problem.observed):
@@ -92,7 +100,9 @@ def simulator_is_batched(problem: Problem, p: Params) -> None:
     problem.distance(summaries, problem.weights(summaries))
 
 
-def same_singly(method: str, evaluate: Callable[[Params], Array], p: Params) -> None:
+def same_singly(
+    method: str, evaluate: Callable[[Params], Array], p: Params, advice: str = _BATCH_ADVICE
+) -> None:
     together = unchanging(method, evaluate, p)
     if not close(together, evaluate(p)):
         raise ModelError(
@@ -100,9 +110,7 @@ def same_singly(method: str, evaluate: Callable[[Params], Array], p: Params) -> 
         )
     singly = np.concatenate([evaluate(take(p, slice(at, at + 1))) for at in range(batch_size(p))])
     if singly.shape != together.shape or not close(together, singly):
-        raise ModelError(
-            f"`{method}` gives a batch other results than its draws taken singly. {_BATCH_ADVICE}"
-        )
+        raise ModelError(f"`{method}` gives a batch other results than its draws taken singly. {advice}")
 
 
 def unchanging(method: str, evaluate: Callable[[Params], Array], p: Params) -> Array:

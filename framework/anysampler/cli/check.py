@@ -1,0 +1,44 @@
+"""`anysampler check`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Mapping
+from itertools import groupby
+from tempfile import TemporaryDirectory
+from textwrap import indent
+
+from anysampler.cli.arguments import configured, simulating
+from anysampler.cli.display import say, show_table
+from anysampler.study.plan import describe
+from anysampler.testing import Finding, check
+from anysampler.testing.calibration import BEHAVIOUR
+
+_STYLES = {"passed": "green", "skipped": "yellow", "failed": "red"}
+
+
+def run(options: Namespace) -> int:
+    with TemporaryDirectory() as cache:
+        # Hypothesis would otherwise leave a folder of its own wherever the command was run.
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", cache)
+        checked = check(configured(options), **simulating(options), tell=_show)
+    if "calibration" in checked.tables:
+        say("")
+        show_table(checked.table("calibration"), "calibration.csv")
+    say("")
+    for note in checked.notes:
+        say(note)
+    say(f"Tables and rank plots: {checked.folder} (seed {checked.seed})")
+    say(checked.verdict, "bold green" if checked.passed else "bold red")
+    return int(not checked.passed)
+
+
+def _show(labels: Mapping[str, str], findings: list[Finding]) -> None:
+    """A line for all that a subject passed, and one for each check that it did not."""
+    for subject, group in groupby(findings, lambda it: it.subject):
+        found, where = list(group), f"{subject} ({describe(labels)})" if labels else subject
+        if passed := [it for it in found if it.result == "passed" and it.behaviour != BEHAVIOUR]:
+            say(f"passed   {where}: {len(passed)} check{'s' * (len(passed) > 1)}", _STYLES["passed"])
+        for it in found:
+            if it not in passed:
+                say(f"{it.result:8} {where}: {it.behaviour}", _STYLES[it.result])
+                say(indent(it.detail, " " * 9))

@@ -1,0 +1,22 @@
+"""`anysampler recover`."""
+
+from argparse import Namespace
+
+from anysampler.cli.arguments import configured, simulating
+from anysampler.cli.display import say, show_table
+from anysampler.testing.recovery import confusion_matrix, recover
+
+
+def run(options: Namespace) -> int:
+    recovered = recover(configured(options), **simulating(options))
+    for note in recovered.notes:
+        say(note)
+    if "recovery" in recovered.tables:
+        say("Posterior medians against the true values:")
+        show_table(recovered.table("recovery"), "recovery.csv")
+    if "confusion" in recovered.tables:
+        say("\nThe share of each model's data sets that each model fitted best:")
+        show_table(confusion_matrix(recovered.table("confusion")).reset_index(), "confusion.csv")
+    say(f"\n{recovered.tally}", "green" if recovered.trusted else "yellow")
+    say(f"Tables and plots: {recovered.folder} (seed {recovered.seed})")
+    return int(not recovered.trusted)
