@@ -71,7 +71,7 @@ def people(pooling: Pooling, chosen: DataFrame, figure: Figure) -> None:
         untested.append(_untested(axes, cells[cells["person"] == row.person]))
         words = [title(pooling, "person", row.person)]
         words += [title(pooling, "condition", row.condition)] * bool(pooling.study.keep)
-        axes.set_title("\n".join(words)) < 26 else "\n").join(words))
+        axes.set_title("\n".join(words))
     _finish(figure, pooling, tests, untested)
 
 

@@ -130,6 +130,7 @@ def attention(results: Results) -> Iterator[Listing]:
 def efforts(results: Results) -> Iterator[Listing]:
     frame = results.table("fits")
     if 1 < len(frame) <= _MOST_DOUBTFUL:
+        frame["message"] = frame["message"].where(frame["status"].isin(TRUSTED), "see above")
         yield listing("How each fit ended.", frame, "fits")
 
 
