@@ -1,0 +1,116 @@
+"""Exact Gibbs draws: stages and outliers, and given those the weights, means and standard deviations."""
+
+import math
+
+from anysampler import Array, Rng
+from anysampler_ebm.kernels.likelihood import ceiling, fill_densities, weigh_stages
+from anysampler_ebm.kernels.state import Chain, inner
+from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Beliefs, Cells, Free
+
+
+@inner
+def gamma(rng: Rng, shape: float) -> float:
+    return max(rng.standard_gamma(shape), 1e-300)
+
+
+@inner
+def conjugate(beliefs: Beliefs, n: float, total: float, squares: float) -> tuple[float, float, float, float]:
+    """m1, n1, v1 s1^2 and v1 of the Normal-inverse-gamma posterior, from the values' sum and squares."""
+    m0, n0, v0 = beliefs.m0, beliefs.n0, beliefs.v0
+    n1 = n0 + n
+    m1 = (n0 * m0 + total) / n1
+    return m1, n1, v0 * beliefs.s0_squared + max(squares + n0 * m0 * m0 - n1 * m1 * m1, 0.0), v0 + n
+
+
+@inner
+def _draw_normal(
+    normal: Array, z: Array, kept: Array, free_mean: bool, free_sd: bool, beliefs: Beliefs, rng: Rng
+) -> None:
+    n = total = squares = 0.0
+    for j in range(len(kept)):
+        n += kept[j]
+        total += kept[j] * z[j]
+        squares += kept[j] * z[j] * z[j]
+    m1, n1, scatter, v1 = conjugate(beliefs, n, total, squares)
+    if not free_mean:
+        mean = normal[MEAN]
+        scatter = beliefs.v0 * beliefs.s0_squared + max(squares - 2 * mean * total + n * mean * mean, 0.0)
+    if free_sd:
+        normal[SD] = math.sqrt(scatter / (2 * gamma(rng, v1 / 2)))
+    if free_mean:
+        normal[MEAN] = m1 + normal[SD] / math.sqrt(n1) * rng.standard_normal()
+
+
+@inner
+def _draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
+    weigh_stages(cells, chain)
+    left = chain.running
+    for j in range(cells.staged):
+        left[j], stages[j] = rng.random(), 0.0
+    for k in range(len(chain.sequence)):
+        row = chain.terms[k]
+        for j in range(cells.staged):
+            left[j] -= row[j]
+            stages[j] += left[j] >= 0
+
+
+@inner
+def _draw_weights(cells: Cells, chain: Chain, stages: Array, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+    counts, weights = chain.logs, chain.weights
+    for k in range(len(counts)):
+        counts[k] = 0.0
+    for j in range(cells.staged):
+        counts[int(stages[j])] += 1
+    if free.healthy_share:
+        healthy = gamma(rng, 1 + counts[0])
+        weights[0] = healthy / (healthy + gamma(rng, 1 + cells.staged - cells.diseased - counts[0]))
+    if free.stage_weights:
+        total = 0.0
+        for k in range(1, len(weights)):
+            weights[k] = gamma(rng, beliefs.concentration + counts[k])
+            total += weights[k]
+        for k in range(1, len(weights)):
+            weights[k] /= total
+
+
+@inner
+def _drop_outliers(chances: Array, rng: Rng) -> None:
+    """Turn each chance of being kept into 0 or 1. They are nearly all 1, so one uniform serves many."""
+    threshold, survival, all_kept = rng.random(), 1.0, 1.0
+    for j in range(len(chances)):
+        all_kept *= chances[j]
+    if all_kept > threshold:
+        for j in range(len(chances)):
+            chances[j] = 1.0
+        return
+    for j in range(len(chances)):
+        survival *= chances[j]
+        chances[j] = 1.0
+        if survival <= threshold:
+            chances[j], threshold, survival = 0.0, rng.random(), 1.0
+
+
+@inner
+def redraw(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+    """Draw everything but the order."""
+    stages, kept, abnormal = chain.totals, chain.running, chain.terms[0, : cells.staged]
+    _draw_stages(cells, chain, stages, rng)
+    _draw_weights(cells, chain, stages, beliefs, free, rng)
+    if not (free.phi_mean or free.phi_sd or free.theta_mean or free.theta_sd):
+        return
+    for k in range(len(chain.sequence)):
+        marker = chain.sequence[k]
+        normal, z, stray = chain.normals[marker], cells.z[marker], cells.stray[marker]
+        phi, theta, scale = chain.densities[marker, PHI], chain.densities[marker, THETA], 1 / ceiling(normal)
+        for j in range(cells.staged):
+            after, before = theta[j], phi[j]
+            phi[j] = after if stages[j] > k else before
+        for j in range(len(kept)):
+            kept[j] = 1 - scale * stray[j] / (phi[j] + 1e-305)
+        _drop_outliers(kept, rng)
+        for j in range(cells.staged):
+            abnormal[j] = kept[j] * (stages[j] > k)
+            kept[j] -= abnormal[j]
+        _draw_normal(normal[PHI], z, kept, free.phi_mean, free.phi_sd, beliefs, rng)
+        _draw_normal(normal[THETA], z, abnormal, free.theta_mean, free.theta_sd, beliefs, rng)
+        fill_densities(cells, marker, normal, chain.densities[marker])

@@ -1,0 +1,50 @@
+"""What the kernels share: the arrays of one chain, and how they are compiled."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anysampler import Array, kernel
+from anysampler_ebm.layout import Draws
+
+# Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+_ARITHMETIC = {"contract", "reassoc", "arcp", "nsz"}
+
+entry = kernel(fastmath=_ARITHMETIC)
+"""For a kernel that allocates, or that Python calls."""
+inner = kernel(fastmath=_ARITHMETIC, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For the rest. Without reference counts and wrappers they compile, and slice arrays, much faster."""
+
+
+class Chain(NamedTuple):
+    """One row of `Draws`, with room to work. N counts biomarkers and J participants."""
+
+    sequence: Array
+    normals: Array
+    weights: Array
+    densities: Array
+    """(N, 2, J) each measurement's density, over its biomarker's `ceiling`."""
+    terms: Array
+    """(N + 1, J) products of densities, by stage."""
+    totals: Array
+    """(J,) each participant's likelihood."""
+    running: Array
+    """(J,) scratch."""
+    logs: Array
+    """(N + 1,) one participant's terms, in logs."""
+
+
+@entry
+def new_chain(draws: Draws, i: int, people: int) -> Chain:
+    """Draw i as a chain, whose moves change `draws` in place."""
+    markers = draws.sequence.shape[1]
+    return Chain(
+        draws.sequence[i],
+        draws.normals[i],
+        draws.weights[i],
+        np.empty((markers, 2, people)),
+        np.empty((markers + 1, people)),
+        np.empty(people),
+        np.empty(people),
+        np.empty(markers + 1),
+    )

@@ -1,0 +1,95 @@
+"""A cohort in standard units, and the way between the model's parameters and the kernels' draws."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from anysampler import Array, InputError, Params
+from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort
+from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, Draws
+
+OUTLIER_WIDTH = 3.0
+"""The scale of the Cauchy distribution of outliers, in standard units."""
+
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_FURTHEST, _MISSING = 1e30, 1e50
+
+
+class Standardised:
+    def __init__(self, cohort: Cohort, scales: Array, outliers: float) -> None:
+        self.cohort, self.scales, self.outliers = cohort, scales, outliers
+        self.centre, self.spread = scales.T
+        self.z = self.standardise(cohort.values)
+        self.measured = ~np.isnan(self.z)
+        if (wild := np.abs(self.z) > _FURTHEST).any():
+            marker, person = np.argwhere(wild)[0]
+            raise InputError(
+                f"participant {str(cohort.participants[person])!r} has {cohort.values[marker, person]:g} for "
+                f"{cohort.biomarkers[marker]!r}. If that is a code, list it in `missing` under [data]."
+            )
+        cauchy = 1 / (np.pi * OUTLIER_WIDTH * (1 + np.square(self.z / OUTLIER_WIDTH)))
+        self.cells = Cells(
+            np.where(self.measured, self.z, _MISSING),
+            np.where(self.measured, outliers / (1 - outliers) * _ROOT_TWO_PI * cauchy, 1.0),
+            int((cohort.kinds == DISEASED).sum()),
+            int((cohort.kinds != HEALTHY).sum()),
+        )
+        self.log_constant = self.measured.sum(axis=1) @ np.log((1 - outliers) / (_ROOT_TWO_PI * self.spread))
+        """What the kernels leave out of the log likelihood."""
+
+    def standardise(self, values: Array) -> Array:
+        return (values - self.centre[:, None]) / self.spread[:, None]
+
+    def without_labels(self) -> "Standardised":
+        kinds = np.full_like(self.cohort.kinds, UNKNOWN)
+        return Standardised(replace(self.cohort, kinds=kinds), self.scales, self.outliers)
+
+    def draws(self, p: Params) -> Draws:
+        """Weights that are not among the parameters make every stage equally likely."""
+        batch, markers = p["order"].shape
+        normals, weights = np.empty((batch, markers, 2, 2)), np.empty((batch, markers + 1))
+        for name, (side, moment) in NORMALS.items():
+            normals[:, :, side, moment] = p[name]
+        normals[..., MEAN] -= self.centre[:, None]
+        normals /= self.spread[:, None, None]
+        weights[:, :1] = p.get("healthy_share", 1 / (markers + 1))
+        weights[:, 1:] = p.get("stage_weights", 1 / markers)
+        return Draws(np.ascontiguousarray(p["order"].argsort(axis=1), np.int64), normals, weights)
+
+    def params(self, draws: Draws) -> Params:
+        normals = draws.normals * self.spread[:, None, None]
+        normals[..., MEAN] += self.centre[:, None]
+        return {
+            "order": draws.sequence.argsort(axis=1) + 1,
+            **{name: normals[:, :, side, moment] for name, (side, moment) in NORMALS.items()},
+            "stage_weights": draws.weights[:, 1:],
+            "healthy_share": draws.weights[:, :1],
+        }
+
+    def log_likelihood(self, draws: Draws) -> Array:
+        from anysampler_ebm.kernels.likelihood import evaluate
+
+        # NaN comes only from a standard deviation that rounded to 0 or infinity.
+        result = evaluate(self.cells, draws, np.empty((0, 0, 0))) + self.log_constant
+        return np.where(np.isnan(result), -np.inf, result)
+
+    def stage_probabilities(self, draws: Draws) -> Array:
+        """(draws, stages, participants)."""
+        from anysampler_ebm.kernels.likelihood import evaluate
+
+        probabilities = np.zeros((*draws.weights.shape, len(self.cohort.kinds)))
+        probabilities[:, 0] = 1
+        evaluate(self.cells, draws, probabilities)
+        return probabilities
+
+    def outlier_probabilities(self, draws: Draws) -> Array:
+        """(draws, biomarkers, participants)."""
+        at_least = self.stage_probabilities(draws)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        abnormal = np.take_along_axis(at_least, draws.sequence.argsort(axis=1)[:, :, None], axis=1)
+        result = np.zeros(abnormal.shape)
+        for side, chance in ((PHI, 1 - abnormal), (THETA, abnormal)):
+            mean, sd = draws.normals[:, :, side, MEAN, None], draws.normals[:, :, side, SD, None]
+            density = np.exp(-0.5 * np.square((self.cells.z - mean) / sd)) / sd
+            result += chance * self.cells.stray / (self.cells.stray + density)
+        return result * self.measured
