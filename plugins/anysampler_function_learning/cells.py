@@ -55,11 +55,13 @@ class Layout:
 def tables(model: Learner, p: Params, data: Data, rng: Rng) -> dict[str, Columns]:
     design = data["design"]
     layout = Layout.of(design)
-    most, count = affordable(_MOST_DRAWS, len(design.x)), len(p["sigma"])
+    most, count = affordable(_MOST_DRAWS, len(design.x)), len(next(iter(p.values())))
     # Repeating a draw gives it fresh noise, which is all the spread that a point estimate has.
-    p = evenly(p, min(most, count) * (max(most // count, 1) if p["sigma"].any() else 1))
+    repeats = max(most // count, 1) if "sigma" not in p or p["sigma"].any() else 1
+    p = evenly(p, min(most, count) * repeats)
     responses = model.predict(p, data, rng)
-    observed, predicted = layout.means(design.y), layout.means(model.expected(p, data).mean(axis=0))
+    expected = model.expected(p, data) if _only_adds_noise(model) else responses
+    observed, predicted = layout.means(design.y), layout.means(expected.mean(axis=0))
     inside = (design.trained[0] <= layout.x) & (layout.x <= design.trained[-1])
     cells = {
         "phase": np.where(layout.block, "train", "test"),
@@ -77,6 +79,13 @@ def tables(model: Learner, p: Params, data: Data, rng: Rng) -> dict[str, Columns
         cells["observed_distance"] = layout.means(outside[0])
         cells["predicted_distance"] = layout.means(outside[1].mean(axis=0))
     return {"cells": cells, "errors": _errors(cells)}
+
+
+def _only_adds_noise(model: Learner) -> bool:
+    """A subclass that simulates in its own way may move the mean too."""
+    from anysampler_function_learning.learner import Learner
+
+    return type(model).simulate is Learner.simulate and not model.defines("predict")
 
 
 def affordable(draws: int, rows: int) -> int:

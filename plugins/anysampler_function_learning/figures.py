@@ -16,6 +16,8 @@ from anysampler_function_learning.response_plots import FEW_STIMULI, MOST_PEOPLE
 def figures(study: Study) -> dict[str, Plot]:
     """Only those that the data allow. They pool the fits afresh, so that they follow a selection."""
     pooling = Pooling(study)
+    if not pooling.possible:
+        return {}
     several = pooling.fits.groupby(["variant", "condition"]).size().max() > 1
     count = len(pooling.fits.groupby(["condition", "setting"]))
     cut = f" It shows the first {MOST_PANELS} of {count:,} panels." if count > MOST_PANELS else ""
@@ -69,10 +71,13 @@ def _intervals(tests: DataFrame, several: bool) -> str:
 
 def _posteriors(pooling: Pooling) -> dict[str, Plot]:
     fits = pooling.study.fits
-    if not any(np.ptp(np.concatenate([fit.p[name] for fit in fits])) > 0 for name in ("c", "lr")):
+    values = ([fit.p[name] for fit in fits if name in fit.p] for name in ("c", "lr"))
+    if not any(it and np.ptp(np.concatenate(it)) > 0 for it in values):
         return {}
     caption = "The estimates of ln c and lr"
-    if len(fits) > len(pooling.fits.groupby(["variant", "condition"])) or len(fits[0].p["c"]) > 1:
+    if len(fits) > len(pooling.fits.groupby(["variant", "condition"])) or any(
+        len(x) > 1 for x in fits[0].p.values()
+    ):
         caption = (
             "The posteriors of ln c and lr, pooled over the people of each condition, with the median "
             "and the central 66% and 95% of the draws"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from anysampler import Array, Columns, Fitted, Study
+from anysampler import Array, Columns, Fitted, InputError, Study
 from anysampler_function_learning.cells import QUANTILES, Layout, affordable, evenly, intervals
 
 MODEL = "model.name"
@@ -58,7 +58,17 @@ class Pooling:
         }
         self.fits = DataFrame({key: labels.of_fit for key, labels in self.labels.items()})
 
+    @property
+    def possible(self) -> bool:
+        """A subclass may have replaced the per-fit tables that all of this starts from."""
+        try:
+            return len(self.cells) > 0 and len(self.errors) > 0
+        except InputError:
+            return False
+
     def tables(self) -> dict[str, Columns]:
+        if not self.possible:
+            return {}
         frames = {
             "error_by_phase": self.error_by_phase,
             "error_by_stimulus": self.error_by_stimulus,
@@ -144,6 +154,8 @@ class Pooling:
         """Each variant, condition and parameter, with as many draws from each person as from any other."""
         for (variant, condition), members in self.fits.groupby(GROUP).indices.items():
             fits = [self.study.fits[at] for at in members]
+            if not fits[0].p.keys() >= {"c", "lr"}:
+                continue
             n = min(max(len(fit.p["c"]) for fit in fits), max(200_000 // len(fits), 200))
             c, lr = (np.concatenate([evenly(fit.p, n)[name][:, 0] for fit in fits]) for name in ("c", "lr"))
             if (c > 0).all():

@@ -13,6 +13,7 @@ from typing import Any
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterSciNotation
 
@@ -23,6 +24,8 @@ DPI = 150
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#882255"]
+# Matplotlib's own font has no Chinese, Japanese or Korean. Naming one that is absent would log a warning.
+_WIDER_FONTS = {"Arial Unicode MS", "Malgun Gothic", "Microsoft YaHei", "Noto Sans CJK JP"}
 _STYLE = {
     "axes.edgecolor": "0.25",
     "axes.formatter.limits": (-4, 6),
@@ -36,6 +39,7 @@ _STYLE = {
     "figure.figsize": (6.5, 4),
     "figure.labelsize": 9,
     "figure.titlesize": 10,
+    "font.family": ["DejaVu Sans", *sorted(_WIDER_FONTS & {it.name for it in fontManager.ttflist})],
     "font.size": 9,
     "legend.fontsize": 8,
     "legend.frameon": False,

@@ -1,7 +1,9 @@
 """Writes report.html, which needs no other file and no network, and the figures beside it."""
 
 import base64
+import re
 import struct
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -29,6 +31,10 @@ _TITLES: dict[Section, str] = {
     "model": "The model's own outputs",
 }
 _PIXELS_AN_INCH = 115
+_NO_GLYPH = "Glyph .* missing from"
+_BOXES = (
+    " Characters that its fonts lack show as boxes. For Chinese, Japanese or Korean, install Noto Sans CJK."
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,8 @@ def write_report(results: Results, folder: Path) -> Path:
 
 def _illustrate(part: _Part, plot: Plot, stem: Path) -> None:
     try:
-        with blaming("drawing it"):
+        with blaming("drawing it"), warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", _NO_GLYPH)
             content = canvas.encode(plot)
     except InputError as error:
         part.faults.append(f"The figure {stem.name} could not be made: {error}")
@@ -89,4 +96,9 @@ def _illustrate(part: _Part, plot: Plot, stem: Path) -> None:
     canvas.write(content, stem)
     (pixels,) = struct.unpack_from(">I", content["png"], 16)
     png = base64.b64encode(content["png"]).decode()
-    part.pictures.append(_Picture(stem.name, plot.caption, png, pixels * _PIXELS_AN_INCH // canvas.DPI))
+    # Matplotlib warns once for each character and each pass, so the caption says it instead.
+    others = [it for it in caught if not re.match(_NO_GLYPH, str(it.message))]
+    for it in others:
+        warnings.warn_explicit(it.message, it.category, it.filename, it.lineno)
+    caption = plot.caption + _BOXES * (len(others) < len(caught))
+    part.pictures.append(_Picture(stem.name, caption, png, pixels * _PIXELS_AN_INCH // canvas.DPI))
