@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anysampler import Params, Rng
+from anysampler import Array, Params, Rng
 from anysampler_ebm.cohort import HEALTHY
 from anysampler_ebm.kernels.sweep import sweep
 from anysampler_ebm.layout import Beliefs, Free
@@ -12,6 +12,7 @@ from anysampler_ebm.standardised import Standardised
 SWEEPS_A_STEP = 8
 
 _MOST_SEARCHES, _TRIES, _SWEEPS_A_TRY = 8, 3, 40
+_ENOUGH_HEALTHY = 10
 
 
 def advance(data: Standardised, beliefs: Beliefs, p: Params, free: frozenset[str], rng: Rng) -> Params:
@@ -25,17 +26,27 @@ def start(data: Standardised, beliefs: Beliefs, known: Params, weighted: bool, r
 
     The many walkers of an ensemble share searches with their neighbours, and then move apart.
     """
-    searches, markers = min(n, _MOST_SEARCHES), len(data.spread)
-    tries, healthy = searches * _TRIES, data.cohort.kinds == HEALTHY
-    guess = {"order": rng.random((tries, markers)), "theta_sd": data.spread, "phi_sd": data.spread}
-    for name, members in (("theta_mean", ~healthy), ("phi_mean", healthy)):
-        z = np.nan_to_num(data.z[:, members]).clip(-4, 4)
-        guess[name] = data.centre + data.spread * z.sum(axis=1) / max(members.sum(), 1)
+    searches, splits = min(n, _MOST_SEARCHES), _splits(data)
+    tries, z = searches * len(splits), np.nan_to_num(data.z).clip(-4, 4)
+    guess = {"order": rng.random((tries, len(z))), "theta_sd": data.spread, "phi_sd": data.spread}
+    for name, members in (("theta_mean", ~splits), ("phi_mean", splits)):
+        means = members @ z.T / np.maximum(members.sum(axis=1, keepdims=True), 1)
+        guess[name] = np.tile(data.centre + data.spread * means, (searches, 1))
     draws = data.draws(guess | {name: values.repeat(tries, axis=0) for name, values in known.items()})
     free = Free(*(name not in known for name in Free._fields))
     free = free._replace(stage_weights=weighted, healthy_share=weighted)
     sweep(data.cells, draws, beliefs, free, _SWEEPS_A_TRY, rng)
-    best = data.log_likelihood(draws).reshape(searches, _TRIES).argmax(axis=1) + _TRIES * np.arange(searches)
+    best = data.log_likelihood(draws).reshape(searches, -1).argmax(axis=1) + len(splits) * np.arange(searches)
     draws = draws.take(best[np.arange(n) * searches // n])
     sweep(data.cells, draws, beliefs, free, 4, rng)
     return data.params(draws)
+
+
+def _splits(data: Standardised) -> Array:
+    """For each try, a guess at who is healthy: the labelled, or if those are few, either end of the data."""
+    healthy = data.cohort.kinds == HEALTHY
+    if healthy.sum() >= _ENOUGH_HEALTHY:
+        return np.array([healthy] * _TRIES)
+    z = np.nan_to_num(data.z).clip(-4, 4)
+    side = np.linalg.eigh(z @ z.T).eigenvectors[:, -1] @ z > 0
+    return np.array([healthy, side, ~side] * _TRIES)

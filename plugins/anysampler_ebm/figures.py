@@ -1,6 +1,7 @@
 """The positional variance diagram, stages by group, and each biomarker's two distributions."""
 
 import math
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -76,7 +77,7 @@ def _distributions(fit: Fitted, figure: Figure) -> None:
     for position, marker in enumerate(shown, 1):
         axes, measured = figure.add_subplot(rows, columns, position), data.measured[marker]
         _histogram(axes, fit, marker, abnormal[marker, measured].sum())
-        axes.set_title(f"{position}. {_short(data.cohort.biomarkers[marker], 24)}")
+        axes.set_title(textwrap.fill(f"{position}. {_short(data.cohort.biomarkers[marker])}", 20), size=8)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     if len(shown) < len(sequence):
         figure.supxlabel(f"the first {len(shown)} of {len(sequence)} biomarkers")

@@ -90,7 +90,7 @@ def log_product(totals: Array) -> tuple[float, bool]:
             usable = block[j] > FLOOR
             left_out += not usable
             bits = np.float64(block[j] if usable else 1.0).view(np.int64)
-            exponents += (bits >> 52) - 1023
+            exponents += int(bits >> 52) - 1023
             mantissas *= np.int64(bits & (2**52 - 1) | (1023 << 52)).view(np.float64)
         result += exponents * math.log(2) + math.log(mantissas)
     return result, left_out > 0
