@@ -22,13 +22,13 @@ intrinsic: Any = extending.intrinsic  # Its own type counts the typing context a
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
 
 
 @register_model(Lanes)
-class _InRegisters(models.PrimitiveModel):  # type: ignore[misc]
+class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         super().__init__(manager, lanes, _VECTOR)
 

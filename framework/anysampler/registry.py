@@ -1,7 +1,5 @@
 """Models, priors, discrepancies and samplers by name, gathered from plugins."""
 
-import hashlib
-import sys
 import types
 from functools import cache
 from pathlib import Path
@@ -14,6 +12,7 @@ from anysampler.core.errors import InputError, blaming, unknown
 from anysampler.core.model import Model
 from anysampler.core.prior import Prior
 from anysampler.core.sampler import Sampler
+from anysampler.user_files import load_file, source_file
 
 hookimpl = pluggy.HookimplMarker("anysampler")
 
@@ -70,7 +69,7 @@ class Registry:
     def find(self, kind: str, name: str, base: Path = Path()) -> Any:
         """The class that `name` stands for: a registered name, or ``file.py:Class`` relative to `base`."""
         if file := source_file(name, base):
-            classes = {key: it for key, it in vars(_module(file)).items() if isinstance(it, type)}
+            classes = {key: it for key, it in vars(load_file(file)).items() if isinstance(it, type)}
             class_name = name.rpartition(":")[2]
             if class_name not in classes:
                 raise unknown(f"class in {file.name}", class_name, classes)
@@ -98,12 +97,6 @@ def registry() -> Registry:
     return installed
 
 
-def source_file(name: str, base: Path) -> Path | None:
-    """The file in a name of the form ``file.py:Class``."""
-    file = name.rpartition(":")[0]
-    return (base / file).resolve() if file.endswith(".py") else None
-
-
 def _subclass(kind: str, name: str, cls: object) -> type:
     base = KINDS[kind][0]
     if not (isinstance(cls, type) and issubclass(cls, base)):
@@ -111,35 +104,3 @@ def _subclass(kind: str, name: str, cls: object) -> type:
     if missing := sorted(getattr(cls, "__abstractmethods__", ())):
         raise InputError(f"{name!r} must define {', '.join(f'`{method}`' for method in missing)}.")
     return cls
-
-
-def _module(file: Path) -> types.ModuleType:
-    """Run a user's file, once for each version of it. It may import the files beside it."""
-    import cloudpickle
-
-    try:
-        source = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}.") from None
-    name = f"anysampler_file_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = str(file)
-        before = set(sys.modules)
-        sys.path.insert(0, str(file.parent))
-        try:
-            with blaming(f"loading {file.name}"):
-                exec(compile(source, file, "exec"), vars(module))
-        except InputError:
-            del sys.modules[name]
-            raise
-        finally:
-            sys.path.remove(str(file.parent))
-        # Workers may not see this disk, so these modules travel to them by value.
-        imported = (sys.modules[key] for key in set(sys.modules) - before)
-        beside = [it for it in imported if Path(getattr(it, "__file__", None) or "/").parent == file.parent]
-        sources = sorted(Path(str(it.__file__)).read_bytes() for it in [module, *beside])
-        vars(module)["__source_hash__"] = hashlib.sha256(b"".join(sources)).hexdigest()
-        for travelling in [module, *beside]:
-            cloudpickle.register_pickle_by_value(travelling)
-    return sys.modules[name]

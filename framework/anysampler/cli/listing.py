@@ -10,7 +10,8 @@ from anysampler.cli.init import examples
 from anysampler.core.errors import InputError, unknown
 from anysampler.core.model import Model
 from anysampler.core.options import REQUIRED
-from anysampler.registry import KINDS, registry, source_file
+from anysampler.registry import KINDS, registry
+from anysampler.user_files import source_file
 
 
 def run(options: Namespace) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anysampler.core.arrays import Array
-from anysampler.core.errors import InputError
+from anysampler.core.errors import InputError, ModelError
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Column:
     optional: bool = False
     blanks: bool = False
     choices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.type not in (float, int, bool, str):
+            raise ModelError(f"each of a model's `columns` is float, int, bool or str, not {self.type!r}.")
 
 
 class Table(dict[str, Array]):

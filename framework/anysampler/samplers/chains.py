@@ -95,11 +95,11 @@ class Chains(Sampler):
 
     def _scouting(self, problem: Problem) -> Tempering:
         particles = max(500, 10 * problem.space.dimension, 2 * self.walkers(problem))
-        return Tempering(particles, stage_moves=24)
+        return Tempering(particles, stage_moves=24, final_memory=0.25, final_moves=24, rounds=(2, 12))
 
     def _scout(self, problem: Problem, scouts: State, rng: Rng) -> State:
         tempering, current = self._scouting(problem), str(len(scouts) - 1)
-        if not tempering.done(scouts[current]):
+        if "fault" not in scouts[current]:
             return {"scouts": scouts | {current: tempering.step(problem, scouts[current], rng)}}
         if len(scouts) < self.chains:
             return {"scouts": scouts | {str(len(scouts)): tempering.start(problem)}}

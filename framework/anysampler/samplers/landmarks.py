@@ -4,10 +4,13 @@ Both are judged on each coordinate and on the log likelihood: on its bulk, and o
 a funnel's neck traps particles long after the bulk has mixed.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 
 from anysampler.core.arrays import Array
 
+_CHANCE_OF_FALSE_DRIFT = 0.05
 _TAIL = 0.03
 # Few particles are in a tail, so its correlations are noisier than the bulk's, and count for less.
 _WEIGHT_OF_TAILS = 0.6
@@ -29,11 +32,12 @@ def memory(then: Array, now: Array, tails: bool) -> float:
     return float(correlations.max())
 
 
-def drift(then: Array, now: Array) -> float:
-    """The largest shift of a mean between two independent populations, in standard errors."""
+def drifted(then: Array, now: Array) -> bool:
+    """Whether any mean differs between two independent populations by more than chance."""
     before, after = _features(then, now, tails=True)
     error = np.sqrt((before.var(axis=2) + after.var(axis=2) + 1e-3) / then.shape[1])
-    return float((np.abs(before.mean(axis=2) - after.mean(axis=2)) / error).max())
+    critical = -NormalDist().inv_cdf(_CHANCE_OF_FALSE_DRIFT / (2 * error.size))
+    return bool((np.abs(before.mean(axis=2) - after.mean(axis=2)) > critical * error).any())
 
 
 def _features(then: Array, now: Array, tails: bool) -> tuple[Array, Array]:

@@ -78,6 +78,14 @@ class Mixture(NamedTuple):
         moved[stride == 1] = self.sample(int(np.count_nonzero(stride == 1)), rng)
         return moved, here - self.log_density(moved)
 
+    def leaps(self, n: int, rng: Rng) -> Array:
+        """Symmetric steps along one direction each, of up to many widths.
+
+        The other moves never reach far past the mixture, so a population that was too narrow would stay so.
+        """
+        lengths = rng.standard_normal(n) * np.exp(rng.uniform(0, 2.5, n))
+        return lengths[:, None] * self.roots[-1].T[rng.integers(self.means.shape[1], size=n)]
+
     def _noise(self, component: Array, spread: Array, rng: Rng) -> Array:
         noise = rng.standard_normal((len(component), self.means.shape[1])) * spread[:, None]
         if noise.shape[1] <= 8:

@@ -1,12 +1,8 @@
 """Sequential Monte Carlo by adaptive tempering (Del Moral, Doucet and Jasra 2006).
 
-Tempering can arrive short of the posterior, as it does at a funnel. So at beta = 1 the stages go on, each
-forgetting the last, and the draws are trusted only once the later half of those stages shows no drift.
 The log evidence comes from bridge sampling (Meng and Wong 1996) between the draws and their fitted mixture,
 which is right whenever the draws are, whatever happened on the way.
 """
-
-from statistics import NormalDist
 
 import numpy as np
 
@@ -15,13 +11,9 @@ from anysampler.core.arrays import Array, Rng, spaced
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
-from anysampler.samplers.landmarks import drift, measures
 from anysampler.samplers.mixture import Mixture
 from anysampler.samplers.tempering import Tempering
 
-_FINAL_MEMORY = 0.08
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 24
-_CHANCE_OF_FALSE_DRIFT = 0.05
 _MOST_EVIDENCE_ERROR = 0.15
 
 
@@ -35,29 +27,16 @@ class Smc(Sampler):
     moves: int = option(60, "the most moves in a stage; five times as many at the posterior", ge=1)
 
     def _tempering(self) -> Tempering:
-        return Tempering(max(self.particles, self.draws), self.moves, _FINAL_MEMORY, 5 * self.moves)
+        particles = max(self.particles, self.draws)
+        return Tempering(particles, self.moves, final_memory=0.08, final_moves=5 * self.moves, rounds=(3, 24))
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        return self._tempering().start(problem) | {"rounds": 0, "earlier": {}}
+        return self._tempering().start(problem)
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         state = self._tempering().step(problem, state, rng)
-        if not self._tempering().done(state):
-            return state
-        advice = "Raise `particles` or `moves`, reparameterise, or try gibbs."
-        if state["memory"] > _FINAL_MEMORY:
-            return state | {"verdict": f"the particles had not mixed after {state['moves']} moves. {advice}"}
-        rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
-        halfway = rounds // 2
-        earlier = {key: it for key, it in state["earlier"].items() if int(key) >= halfway}
-        state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
-        if rounds < _FEWEST_ROUNDS:
-            return state
-        if drift(earlier[str(halfway)], now) < -NormalDist().inv_cdf(_CHANCE_OF_FALSE_DRIFT / (6 * len(now))):
-            return state | {"verdict": "", "log_evidence": self._log_evidence(problem, state, rng)}
-        return state | (
-            {"verdict": f"the particles are still drifting. {advice}"} if rounds == _MOST_ROUNDS else {}
-        )
+        settled = state.get("fault") == ""
+        return state | {"log_evidence": self._log_evidence(problem, state, rng)} if settled else state
 
     def _log_evidence(self, problem: Problem, state: State, rng: Rng) -> float | None:
         at_draws, at_proposals = [], []
@@ -69,16 +48,16 @@ class Smc(Sampler):
         return _bridge(np.concatenate(at_draws), np.concatenate(at_proposals))
 
     def progress(self, problem: Problem, state: State) -> float:
-        return 1.0 if "verdict" in state else 0.6 * state["beta"] ** 0.2 + 0.1 * min(state["rounds"], 3)
+        return 1.0 if "fault" in state else 0.6 * state["beta"] ** 0.2 + 0.1 * min(state["rounds"], 3)
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
         if not len(state["z"]):
             return None
         chosen = spaced(len(state["z"]), self.draws)
         p, _ = problem.space.constrain(state["z"][chosen])
-        doubt = state.get(
-            "verdict", f"Tempering had reached beta = {state['beta']:.2g}, and had not settled."
-        )
+        doubt = f"Tempering had reached beta = {state['beta']:.2g}, and had not settled."
+        if (fault := state.get("fault")) is not None:
+            doubt = fault and f"{fault}. Raise `particles` or `moves`, reparameterise, or try gibbs."
         evidence = state.get("log_evidence")
         return Draws(
             p,

@@ -3,6 +3,9 @@
 Each stage raises beta as far as keeps half the particles effective, resamples, and then makes Metropolis
 moves until the particles have forgotten where the stage began. Each half of the population is moved by a
 mixture fitted to the other half, since a proposal fitted to the points that it moves is biased towards them.
+
+A population can arrive well mixed and yet short of the posterior, as it does at a funnel. So at beta = 1 the
+stages go on, as rounds, until the later half of them shows no drift.
 """
 
 from dataclasses import dataclass
@@ -12,12 +15,13 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.samplers.landmarks import measures, memory
+from anysampler.samplers.landmarks import drifted, measures, memory
 from anysampler.samplers.mixture import Mixture, fit_mixture
 from anysampler.samplers.weights import effective_size, normalised, resample
 
 _MEMORY_BETWEEN_STAGES = 0.25
 _MOVES_BETWEEN_FITS = 12
+_LEAPING_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,11 @@ class Tempering:
     particles: int
     stage_moves: int
     """The most moves in a stage."""
-    final_memory: float = _MEMORY_BETWEEN_STAGES
-    """How correlated with its start a stage at beta = 1 may end."""
-    final_moves: int = 0
+    final_memory: float
+    """How correlated with its start a round may end."""
+    final_moves: int
+    rounds: tuple[int, int]
+    """The fewest and the most."""
 
     def start(self, problem: Problem) -> State:
         nobody = {
@@ -43,10 +49,13 @@ class Tempering:
             "fresh": 0.5,
             "moves": 0,
             "memory": 0.0,
+            "climbing": False,
+            "rounds": 0,
+            "earlier": {},
         }
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        """A step after `done` begins another stage at beta = 1."""
+        """The last state has a `fault`, which is empty if the population settled."""
         if len(state["z"]) < self.particles:
             return self._populate(problem, state, rng)
         if self._settled(state):
@@ -56,11 +65,18 @@ class Tempering:
         for _ in range(_MOVES_BETWEEN_FITS):
             state = self._move(problem, state, rng)
             if self._settled(state):
-                break
+                return self._end_round(state) if state["beta"] == 1 else state
         return state
 
-    def done(self, state: State) -> bool:
-        return state["beta"] == 1 and self._settled(state)
+    def _end_round(self, state: State) -> State:
+        if state["memory"] > self.final_memory:
+            return state | {"fault": f"the particles had not mixed after {state['moves']} moves"}
+        rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
+        earlier = {key: it for key, it in state["earlier"].items() if int(key) >= rounds // 2}
+        state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
+        if rounds >= self.rounds[0] and not drifted(earlier[str(rounds // 2)], now):
+            return state | {"fault": ""}
+        return state | {"fault": "the particles are still drifting"} if rounds == self.rounds[1] else state
 
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
@@ -72,10 +88,9 @@ class Tempering:
 
     def _settled(self, state: State) -> bool:
         if state["beta"] < 1:
-            return state["memory"] <= _MEMORY_BETWEEN_STAGES or state["moves"] >= self.stage_moves
-        return state["memory"] <= self.final_memory or state["moves"] >= max(
-            self.final_moves, self.stage_moves
-        )
+            mixed = state["memory"] <= _MEMORY_BETWEEN_STAGES and not state["climbing"]
+            return mixed or state["moves"] >= self.stage_moves
+        return state["memory"] <= self.final_memory or state["moves"] >= self.final_moves
 
     def _populate(self, problem: Problem, state: State, rng: Rng) -> State:
         """Draw from the prior until there are enough particles at which the data are possible."""
@@ -112,6 +127,8 @@ class Tempering:
         for name, half in self.halves().items():
             mixture = Mixture(**state["mixtures"][name])
             proposed[half], log_ratio[half] = mixture.propose(state["z"][half], stride[half], rng)
+            leaping = half.start + np.flatnonzero(rng.random(len(stride[half])) < _LEAPING_SHARE)
+            proposed[leaping], log_ratio[leaping] = state["z"][leaping] + mixture.leaps(len(leaping), rng), 0
         log_prior, log_likelihood = problem.log_densities(proposed)
         log_ratio += (
             log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
@@ -119,6 +136,8 @@ class Tempering:
         accepted = -rng.standard_exponential(n) < log_ratio
         z = np.where(accepted[:, None], proposed, state["z"])
         log_likelihood = np.where(accepted, log_likelihood, state["log_likelihood"])
+        # A population that lags behind its target gains likelihood at every move.
+        gains = np.sign(log_likelihood - state["log_likelihood"])
         stayed = state["stayed"] & ~accepted
         remembered = float(stayed.mean()) * (3 if last else 1)
         if remembered <= (self.final_memory if last else _MEMORY_BETWEEN_STAGES):
@@ -133,6 +152,7 @@ class Tempering:
             "stayed": stayed,
             "moves": state["moves"] + 1,
             "memory": min(remembered, 1.0),
+            "climbing": bool(gains.sum() > 2.5 * np.linalg.norm(gains)),
         }
 
 

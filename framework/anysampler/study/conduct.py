@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from anysampler.core.calls import guarded
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.loop import Checkpoint
-from anysampler.study.folder import claimed, export
+from anysampler.study.folder import claimed, export, stored
 from anysampler.study.plan import Plan
 from anysampler.study.pools import Pool
 from anysampler.study.progress import progress_bar
@@ -64,8 +64,7 @@ def conduct(
 def _fit_all(
     plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
 ) -> list[Fit]:
-    fits = {index: Fit(**fit) for index, fit in (store.read("fit") if store else {}).items()}
-    paused = {index: Checkpoint(**it) for index, it in (store.read("checkpoint") if store else {}).items()}
+    fits, paused = stored(store, "fit", Fit), stored(store, "checkpoint", Checkpoint)
     total = len(plan.jobs)
     if fits or paused:
         tell(f"Resuming: {len(fits):,} of {total:,} fits are done, and {len(paused):,} part done.")

@@ -21,6 +21,8 @@ class Config:
     base: Path = Path()
     """The folder that its paths are relative to."""
     name: str = "study"
+    rivals: tuple[Any, ...] = ()
+    """Models that it swept before one was chosen. Settings that are meant for them are no mistake."""
 
     def __post_init__(self) -> None:
         for key, value in self.settings.items():
@@ -56,7 +58,8 @@ class Config:
         for key, value in changes.items():
             parts = key.split(".", 1) if key.startswith("sweep.") else key.split(".")
             settings = _with(settings, parts, value)
-        return Config(settings, self.base, self.name)
+        rivals = self.rivals or (self.sweep().get("model.name", ()) if "model.name" in changes else ())
+        return Config(settings, self.base, self.name, tuple(rivals))
 
     def sweep(self) -> dict[str, list[Any]]:
         axes = dict(_flattened(self.settings.get("sweep", {})))

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from anysampler.core.errors import InputError
 from anysampler.fitting.fit import Fit
@@ -14,6 +14,8 @@ from anysampler.study.provenance import FORMAT
 from anysampler.study.results import Results
 from anysampler.study.store import FILE_NAME, Store
 from anysampler.tables import write
+
+T = TypeVar("T")
 
 _ALWAYS_OURS = ("run.json", "posterior.nc", "report.html")
 
@@ -28,8 +30,7 @@ def claimed(folder: Path, manifest: dict[str, Any], seed: int | None, overwrite:
                 f"{folder} holds other files and is not a run folder. Choose an empty or new one."
             )
     with closing(Store(folder, writing=True)) as store:
-        earlier = store.read("run").get("manifest")
-        if earlier and overwrite:
+        if overwrite:
             with explained(folder):
                 for name in [
                     *_ALWAYS_OURS,
@@ -38,7 +39,7 @@ def claimed(folder: Path, manifest: dict[str, Any], seed: int | None, overwrite:
                     (folder / Path(name).name).unlink(missing_ok=True)
                 shutil.rmtree(folder / "figures", ignore_errors=True)
             store.clear()
-        elif earlier:
+        elif earlier := _stored_manifest(store, folder):
             differs = [
                 part for part, digest in manifest["hashes"].items() if earlier["hashes"].get(part) != digest
             ]
@@ -66,16 +67,29 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Fit], dict[str, Any]]:
     if not (folder / FILE_NAME).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}.")
     with closing(Store(folder, writing=False)) as store:
-        run, fits = store.read("run"), store.read("fit")
-    try:
-        if run["manifest"]["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a later anysampler. Upgrade to open it.")
-        if len(fits) < run["manifest"]["fits"]:
-            done = f"{len(fits):,} of its {run['manifest']['fits']:,} fits"
-            raise InputError(f"{folder} holds only {done}. Run the same `fit` again to finish the rest.")
-        return run["manifest"], [Fit(**fit) for fit in fits.values()], run.get("study_tables", {})
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder / FILE_NAME} is damaged: {error!r}.") from None
+        manifest, fits = _stored_manifest(store, folder), stored(store, "fit", Fit)
+        study_tables = store.read("run").get("study_tables", {})
+    if manifest is None or len(fits) < manifest["fits"]:
+        done = f"only {len(fits):,} of its {manifest['fits']:,} fits" if manifest else "no fits"
+        raise InputError(f"{folder} holds {done}. Run the same `fit` again to finish the rest.")
+    return manifest, list(fits.values()), study_tables
+
+
+def stored(store: Store | None, kind: str, record: type[T]) -> dict[int, T]:
+    """The fits or checkpoints that have been saved, by their place in the study."""
+    if store is None:
+        return {}
+    with store.explained():
+        return {index: record(**fields) for index, fields in store.read(kind).items()}
+
+
+def _stored_manifest(store: Store, folder: Path) -> dict[str, Any] | None:
+    manifest = store.read("run").get("manifest")
+    with store.explained():
+        later = manifest is not None and manifest["format"] > FORMAT
+    if later:
+        raise InputError(f"{folder} was written by a later anysampler. Upgrade to open it.")
+    return manifest
 
 
 def replace_file(path: Path, content: bytes | memoryview) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from anysampler.core import limits
 from anysampler.core.arrays import spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, unknown, within
+from anysampler.core.model import Model
 from anysampler.core.table import Table
 from anysampler.fitting.preflight import preflight
 from anysampler.fitting.summary import STATISTICS
@@ -59,7 +61,7 @@ class Plan:
 
         Without `tried`, a faulty model is not refused: the testing kit reports its faults itself.
         """
-        found, cache = variants(config), dict[str, Dataset]()
+        (found, rivals), cache = variants(config), dict[str, Dataset]()
         selections, datasets = [], []
         for variant, (_, settings) in zip(found, config.combinations(), strict=True):
             source, selection = _data_section(settings.get("data", {}), config.base)
@@ -75,7 +77,7 @@ class Plan:
             datasets.append(cache[key])
         count = sum(len(dataset.groups) for dataset in datasets)
         limits.require_at_most(limits.FITS, count, "fits", "Split the study.")
-        found = _restricted(found, datasets)
+        found = _restricted(found, datasets, rivals)
         for variant, dataset in zip(found, datasets, strict=True):
             _on_some_group(variant, dataset, _try if tried and not simulating else _build)
         jobs: list[Job] = []
@@ -125,13 +127,16 @@ def _data_section(section: Mapping[str, Any], base: Path) -> tuple[Any, Selectio
         return source, Selection(**{key: value for key, value in section.items() if key != "path"})
 
 
-def _restricted(found: list[Variant], datasets: list[Dataset]) -> list[Variant]:
+def _restricted(found: list[Variant], datasets: list[Dataset], rivals: list[Model]) -> list[Variant]:
     """A setting for a parameter applies to the models that have it, and is an error only if none does."""
     own = [
         _on_some_group(variant, dataset, _parameters)
         for variant, dataset in zip(found, datasets, strict=True)
     ]
     known = dict.fromkeys(name for names in own for name in names)
+    for model in rivals:
+        with suppress(InputError):  # It may need columns that were not read.
+            known |= dict.fromkeys(_on_some_group(replace(found[0], model=model), datasets[0], _parameters))
     for variant in found:
         for section, names in variant.named_parameters().items():
             for name in set(names) - known.keys():

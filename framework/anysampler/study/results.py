@@ -18,12 +18,13 @@ from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
-from anysampler.registry import registry, source_file
+from anysampler.registry import registry
 from anysampler.study import netcdf
 from anysampler.study.compare import comparison
 from anysampler.study.config import label
 from anysampler.study.plan import FIT_COLUMNS
 from anysampler.study.provenance import source_hash
+from anysampler.user_files import source_file
 
 if TYPE_CHECKING:
     from pandas import DataFrame

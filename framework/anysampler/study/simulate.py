@@ -64,8 +64,8 @@ def _refuse_shared_columns(responses: dict[str, str], sources: dict[str, str]) -
         if name not in responses and header in responses.values():
             raise InputError(
                 f"{name!r} is read from the response column {header!r}, so simulating that would change "
-                f"{name!r} too, and a refit would not recover the parameters. Copy {header!r} to a new column "
-                f"of the table, and map {name!r} to the copy."
+                f"{name!r} too, and a refit would not recover the parameters. Copy {header!r} to a new "
+                f"column of the table, and map {name!r} to the copy."
             )
 
 

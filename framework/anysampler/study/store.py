@@ -17,7 +17,7 @@ class Store:
 
     def __init__(self, folder: Path, writing: bool) -> None:
         self._folder = folder
-        with self._explained():
+        with self.explained():
             address = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"
             self._connection = sqlite3.connect(address, uri=True, timeout=0.2)
             if writing:
@@ -40,23 +40,23 @@ class Store:
 
     def read(self, kind: str) -> dict[Any, Any]:
         query = "SELECT key, json, arrays FROM records WHERE kind = ? ORDER BY key"
-        with self._explained():
+        with self.explained():
             return {key: decode(text, blob) for key, text, blob in self._connection.execute(query, (kind,))}
 
     def write(self, records: Iterable[tuple[str, int | str, Any]]) -> None:
         """Save these all, or none. A value of None deletes its record."""
-        with self._explained(), self._connection as connection:
+        with self.explained(), self._connection as connection:
             for kind, key, value in records:
                 connection.execute("DELETE FROM records WHERE kind = ? AND key = ?", (kind, key))
                 if value is not None:
                     connection.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (kind, key, *encode(value)))
 
     def clear(self) -> None:
-        with self._explained(), self._connection as connection:
+        with self.explained(), self._connection as connection:
             connection.execute("DELETE FROM records")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:
@@ -66,5 +66,7 @@ class Store:
                 ) from None
             advice = "If the disk is full, make room and run the same command again: saved fits are kept."
             raise InputError(f"cannot use {self._folder / FILE_NAME}: {error}. {advice}") from None
-        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-            raise InputError(f"{self._folder / FILE_NAME} is damaged: {error}.") from None
+        except (sqlite3.DatabaseError, ValueError, TypeError, KeyError) as error:
+            raise InputError(
+                f"{self._folder / FILE_NAME} is damaged ({error!r}). Fit into a new folder."
+            ) from None

@@ -1,7 +1,9 @@
 """Each combination of a config's settings, as the objects that it names."""
 
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from anysampler.core.sampler import Sampler
 from anysampler.core.table import Table
 from anysampler.registry import KINDS, registry
 from anysampler.study.config import Config
+from anysampler.user_files import send_by_value
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,18 @@ class Variant:
         return replace(self, priors=priors, fixed=fixed, sampler=self.sampler.replace(**tables))
 
 
-def variants(config: Config) -> list[Variant]:
-    combinations = list(config.combinations())
-    offered: dict[str, set[str]] = {"model": set(), "sampler": set()}
-    for _, settings in combinations:
-        for kind, options in offered.items():
-            with within(f"[{kind}]"):
-                if kind == "model" or "name" in settings.get(kind, {}):
-                    options.update(_class(kind, settings.get(kind, {}).get("name"), config.base).declared)
-    return [_variant(labels, settings, offered, config.base) for labels, settings in combinations]
+def variants(config: Config) -> tuple[list[Variant], list[Model]]:
+    """Each combination, and the config's rivals."""
+    combinations, base = list(config.combinations()), config.base
+    with within("[model]"):
+        names = [*(settings.get("model", {}).get("name") for _, settings in combinations), *config.rivals]
+        offered = {"model": {key for name in names for key in _class("model", name, base).declared}}
+        first = combinations[0][1]["model"]
+        rivals = [_instance("model", {**first, "name": it}, base, offered["model"]) for it in config.rivals]
+    with within("[sampler]"):
+        names = [it["sampler"]["name"] for _, it in combinations if "name" in it.get("sampler", {})]
+        offered["sampler"] = {key for name in names for key in _class("sampler", name, base).declared}
+    return [_variant(labels, settings, offered, base) for labels, settings in combinations], rivals
 
 
 def _variant(
@@ -89,6 +95,11 @@ def _class(kind: str, name: Any, base: Path) -> Any:
         known = ", ".join(registry().names(kind))
         given = "it is missing" if name is None else f"not {name!r}"
         raise InputError(f'`name` must be one of {known}, or "file.py:Class"; {given}.')
+    for own in takewhile(
+        lambda it: it is not KINDS[kind][0] and not registry().name_of(kind, it), cls.__mro__
+    ):
+        if own.__module__ in sys.modules and not own.__module__.startswith("anysampler"):
+            send_by_value(sys.modules[own.__module__])
     return cls
 
 

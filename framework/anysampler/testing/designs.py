@@ -39,7 +39,7 @@ def bound(model: Any, table: Any, priors: Mapping[str, Any], fixed: Mapping[str,
     """A model, named in any way that `fit` takes, on a table or else on its own example."""
     settings = {"model": dict(model) if isinstance(model, Mapping) else {"name": model}}
     if table is None:
-        instance = variants(Config(settings))[0].model
+        instance = variants(Config(settings))[0][0].model
         if (table := guarded(instance.example)) is None:
             raise InputError(
                 f"give a table to test on, or give {type(instance).__name__} an `example` method."
