@@ -1,0 +1,45 @@
+import time
+
+import numpy as np
+import pytest
+from support import density_model, example, problem_of, solve
+
+from anysampler import Normal
+from anysampler.fitting.loop import Checkpoint, advance
+from anysampler.registry import registry
+from anysampler.study.codec import decode, encode
+
+SAMPLERS = registry().names("sampler")
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_max_evaluations_is_hard_and_counted(name):
+    problem, counted = example("worms"), []
+    for owner, method in ((problem.calls, "log_likelihood"), (problem.calls, "summaries")):
+        original = getattr(owner, method)
+        setattr(owner, method, lambda p, f=original: counted.append(len(next(iter(p.values())))) or f(p))
+    outcome = solve(problem, name, max_evaluations=4321)
+    assert sum(counted) - 1 <= outcome.evaluations <= 4321
+    assert outcome.status == "unconverged" or name == "abc-smc"  # which makes the most of any budget
+
+
+def test_max_seconds_stops_a_slow_model():
+    def slow(p):
+        time.sleep(0.02)
+        return -(p["x"] ** 2)
+
+    outcome = solve(problem_of(density_model(slow, x=Normal())), "emcee", max_seconds=0.1)
+    assert outcome.status == "unconverged"
+    assert "max_seconds = 0.1" in outcome.message
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_saving_and_resuming_after_every_step_changes_nothing(name):
+    sampler, saved, global_state = registry().find("sampler", name)(draws=50), None, np.random.get_state()[1]  # noqa: NPY002
+    while isinstance(outcome := advance(example("worms"), sampler, 7, saved, seconds=0), Checkpoint):
+        saved = Checkpoint(**decode(*encode(vars(outcome))))
+    unbroken = advance(example("worms"), sampler, 7)
+    assert saved is not None
+    assert (outcome.status, outcome.evaluations) == (unbroken.status, unbroken.evaluations)
+    assert np.array_equal(outcome.draws.values["q"], unbroken.draws.values["q"])
+    assert np.array_equal(np.random.get_state()[1], global_state)  # noqa: NPY002

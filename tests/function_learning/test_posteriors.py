@@ -1,0 +1,53 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from support import LIKELIHOOD_SAMPLERS, assert_moments, problem_of, quadrature, solve
+
+from anysampler import HalfNormal, LogNormal
+from anysampler_function_learning import EXAM
+
+NODES = [100, 350, 600, 800, 1000, 1200]
+# The true lr and sigma, and a box in ln c and lr that holds the posterior.
+CASES = {"ridge": (0.2, 120, (-13, -9.5), (0.002, 3)), "needle": (2.3, 8, (-11, -10.6), (1.7, 2.9))}
+
+
+def person(lr, sigma, fixed):
+    rng = np.random.default_rng(5)
+    x = np.r_[rng.permutation([800.0, 1000, 1200] * 30), np.repeat(NODES, [15, 15, 15, 6, 6, 6])]
+    columns = {"phase": ["train"] * 90 + ["test"] * 63, "x": x, "y": x, "target": x + 100}
+    priors = {"c": LogNormal(-6, 4), "lr": HalfNormal(4), "sigma": HalfNormal(300)}
+    problem = problem_of(EXAM(NODES, NODES), columns, priors, fixed)
+    truth = {"c": np.array([[2e-5]]), "lr": np.array([[lr]]), "sigma": np.array([[sigma]])}
+    return problem_of(
+        EXAM(NODES, NODES), columns | {"y": problem.simulate(truth, rng)["y"][0]}, priors, fixed
+    )
+
+
+@cache
+def case(name):
+    lr, sigma, log_cs, lrs = CASES[name]
+    problem = person(lr, sigma, {"sigma": sigma})
+
+    def log_density(log_c, lr):
+        p = problem.space.complete({"c": np.exp(log_c)[:, None], "lr": lr[:, None]})
+        return problem.log_likelihood(p) - 0.5 * ((log_c + 6) / 4) ** 2 - 0.5 * (lr / 4) ** 2
+
+    with np.errstate(all="ignore"):
+        return problem, quadrature(log_density, log_c=np.linspace(*log_cs, 900), lr=np.linspace(*lrs, 600))[0]
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_exam_matches_a_fine_grid(name, sampler):
+    problem, exact = case(name)
+    outcome = solve(problem, sampler)
+    assert outcome.status == "ok"
+    assert_moments(np.log(outcome.draws.values["c"]), *exact["log_c"], kurtosis=6)
+    assert_moments(outcome.draws.values["lr"], *exact["lr"], kurtosis=12)
+
+
+def test_abc_learns_sigma():
+    sigma = solve(person(0.5, 150, {}), "abc-smc", draws=500).draws.values["sigma"]
+    assert np.quantile(sigma, 0.025) < 150 < np.quantile(sigma, 0.975)
+    assert sigma.std() < 30

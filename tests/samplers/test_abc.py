@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_moments, example, problem_of, solve
+
+from anysampler import InputError, Model, Normal, Scipy, Uniform
+from anysampler.discrepancies import Euclidean
+from anysampler.samplers.rejection import Abc, adapt
+
+
+class Identity(Model):
+    """The response is the parameter, with optional noise, so that ABC's answer is known exactly."""
+
+    columns = {"y": float}
+    response = "y"
+    noise: float = 0.0
+
+    def priors(self, data):
+        return {"a": Uniform(-10, 10, shape=len(data["y"])) if len(data["y"]) > 1 else Uniform(-10, 10)}
+
+    def simulate(self, p, data, rng):
+        return p["a"] + self.noise * rng.standard_normal(p["a"].shape)
+
+    def summaries(self, y, data):
+        return y
+
+
+def identity(y=(1.0,), noise=0.0, **more):
+    return problem_of(Identity(noise=noise), {"y": list(y)}, discrepancy=Euclidean(), **more)
+
+
+def rule_one_at_a_time(distances, threshold):
+    accepted = recent = 0
+    for made, distance in enumerate(distances, 1):
+        if distance <= threshold:
+            accepted, recent = accepted + 1, recent + 1
+            best = np.sort(distances[:made])[:5]
+            threshold -= max(threshold - best[best < np.inf].mean(), 0) / 2
+        if made % 300 == 0:
+            if recent < 3:
+                threshold += max(np.sort(distances[made - 300 : made])[:5].mean() - threshold, 0) / 2
+            recent = 0
+    return threshold, accepted
+
+
+@given(st.integers(0, 1000), st.floats(0, 3))
+def test_the_adaptive_rule_matches_its_description(seed, start):
+    rng = np.random.default_rng(seed)
+    distances = np.where(rng.random(3000) < 0.3, np.inf, rng.lognormal(size=3000))
+    first = adapt(distances[:1200], start, np.empty(0), 0)
+    second = adapt(distances[1200:], first["threshold"], first["best"], first["accepted"])
+    assert (second["threshold"], second["accepted"]) == pytest.approx(rule_one_at_a_time(distances, start))
+
+
+@pytest.mark.parametrize("options", [{}, {"simulations": 50_000}])
+def test_the_draws_are_the_closest_of_all_simulations(options):
+    problem, seen = identity(), []
+    distance = problem.distance
+    problem.distance = lambda *given: seen.append(distance(*given)) or seen[-1]
+    outcome = solve(problem, "abc", draws=100, **options)
+    assert np.array_equal(np.sort(outcome.draws.discrepancy), np.sort(np.concatenate(seen))[:100])
+    assert outcome.draws.tolerance == outcome.draws.discrepancy.max()
+    assert outcome.evaluations == sum(map(len, seen)) == options.get("simulations", outcome.evaluations)
+    assert outcome.status == "approximate"
+    assert "best-fit region" in outcome.message
+
+
+@pytest.mark.parametrize("sampler", ["abc", "abc-smc"])
+def test_a_fixed_tolerance_gives_the_prior_within_it(sampler):
+    outcome = solve(identity(priors={"a": Normal(0, 1)}), sampler, tolerance=0.5)
+    assert outcome.draws.tolerance == 0.5
+    assert_moments(outcome.draws.values["a"], 0.92064, 0.27738, ess=2000)  # Normal(0, 1) on [0.5, 1.5]
+    assert len(np.unique(outcome.draws.values["a"])) > 1900
+
+
+@pytest.mark.parametrize("sampler", ["abc", "abc-smc"])
+def test_exact_matches_of_an_integer(sampler):
+    outcome = solve(identity([3.0], priors={"a": Scipy("poisson", {"mu": 5})}), sampler, tolerance=0)
+    assert (outcome.status, set(outcome.draws.values["a"].ravel())) == ("approximate", {3})
+
+
+@pytest.mark.parametrize("sampler", ["abc", "abc-smc"])
+def test_an_unreachable_tolerance_ends_early_and_says_how_close_it_came(sampler):
+    outcome = solve(identity([12.0]), sampler, tolerance=0.5)
+    assert outcome.status == "unconverged"
+    assert "tolerance = 0.5 is out of reach" in outcome.message
+    assert "closest came to 2" in outcome.message
+    assert outcome.evaluations < 1_000_000
+
+
+def test_adjustment_removes_the_tolerances_blur():
+    problem = identity(np.ones(6), noise=0.3, priors={"a": Normal(0, 1)})
+    plain, adjusted = (
+        solve(problem, "abc-smc", simulations=30_000, adjust=it).draws.values["a"] for it in (False, True)
+    )
+    assert_moments(adjusted, 1 / 1.09, (1 + 1 / 0.09) ** -0.5, ess=6000)
+    assert plain.std() > 1.1 * adjusted.std()
+
+
+def test_abc_smc_needs_far_fewer_simulations_than_rejection():
+    rejection, sequential = (
+        solve(example("two_moons"), it, tolerance=0.034, draws=1000) for it in ("abc", "abc-smc")
+    )
+    assert sequential.evaluations < min(109_000, rejection.evaluations / 4)
+
+
+def test_contradictory_options_are_refused():
+    for options in ({"tolerance": 1, "simulations": 5000}, {"simulations": 10}, {"simulations": 10**9}):
+        with pytest.raises(InputError, match="simulations"):
+            Abc(**options)
+
+
+def test_grid_search_includes_ends_and_reports_ties():
+    at_end = solve(identity([12.0]), "grid-search")
+    assert (at_end.draws.values["a"].item(), at_end.draws.tolerance) == (10, 2)
+    assert "end of its axis: a" in at_end.message
+    tied = solve(identity([1.5]), "grid-search", values={"a": [0, 1, 2, 3]})
+    assert "2 points tie" in tied.message
+    spaced = solve(
+        identity([0.1]), "grid-search", values={"a": {"low": 0.01, "high": 10, "points": 4, "log": True}}
+    )
+    assert spaced.draws.values["a"].item() == pytest.approx(0.1)

@@ -1,0 +1,110 @@
+"""`ok` is a promise: on a hard posterior a sampler is right, or says that it is not."""
+
+import numpy as np
+import pytest
+from support import LIKELIHOOD_SAMPLERS, assert_moments, density_model, problem_of, solve
+
+import anysampler
+from anysampler import ModelError, Normal, UntrustedFit
+
+
+def two_modes(p):
+    near, far = (np.square((p["x"] - centre) / 0.1).sum(axis=1) for centre in (8, -8))
+    return np.logaddexp(np.log(0.8) - near / 2, np.log(0.2) - far / 2)
+
+
+def funnel(p):
+    return -0.5 * p["x"] ** 2 * np.exp(-p["v"]) - p["v"] / 2
+
+
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_two_distant_modes_of_unequal_mass(sampler):
+    outcome = solve(problem_of(density_model(two_modes, x=Normal(0, 10, shape=2))), sampler)
+    assert outcome.status == "ok"
+    assert np.mean(outcome.draws.values["x"] > 0) == pytest.approx(0.8, abs=4 * 0.4 / np.sqrt(400))
+
+
+@pytest.mark.parametrize("sampler", ["emcee", "gibbs"])
+def test_chains_that_cannot_cross_between_modes_are_not_ok(sampler):
+    def far_apart(p):
+        return np.logaddexp(
+            -np.square((p["x"] - 8) / 1e-3).sum(axis=1),
+            np.log(1e9) - np.square((p["x"] + 8) / 1e-6).sum(axis=1),
+        )
+
+    model = density_model(far_apart, x=Normal(0, 10, shape=3))
+    type(model).initial = lambda self, data, rng, n: {
+        "x": np.resize([[8.0] * 3, [-8.0] * 3], (n, 3)) + rng.normal(0, 1e-6, (n, 3))
+    }
+    assert solve(problem_of(model), sampler, max_steps=400).status == "unconverged"
+
+
+@pytest.mark.parametrize(
+    ("sampler", "width"),
+    [(it, 1) for it in LIKELIHOOD_SAMPLERS]
+    + [("smc", 3), ("smc", 9), ("grid", 3), ("gibbs", 9), ("emcee", 9)],
+)
+def test_a_funnel(sampler, width):
+    """Tempering from so wide a prior arrives, well mixed, in the funnel's mouth."""
+    problem = problem_of(density_model(funnel, v=Normal(0, 3), x=Normal(0, 1000, shape=width)))
+    outcome = solve(problem, sampler, max_evaluations=1_000_000 if width == 1 else 400_000)
+    assert outcome.status == "ok" or width > 1
+    if outcome.status == "ok":
+        assert_moments(outcome.draws.values["v"], 0, 3, kurtosis=3)
+
+
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_a_likelihood_that_is_zero_on_most_of_the_prior(sampler):
+    model = density_model(lambda p: np.where(abs(p["x"] - 2.5) < 0.05, 0, -np.inf), x=Normal(0, 1))
+    outcome = solve(problem_of(model), sampler)
+    assert outcome.status == "ok"
+    assert_moments(outcome.draws.values["x"], 2.4979, 0.02882)
+    if sampler in ("smc", "grid"):
+        assert outcome.draws.log_evidence == pytest.approx(np.log(0.0017567), abs=0.06)
+
+
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_a_likelihood_that_is_zero_everywhere_ends(sampler):
+    model = density_model(lambda p: np.full(len(p["x"]), -np.inf), x=Normal())
+    outcome = solve(problem_of(model), sampler, max_evaluations=100_000)
+    assert outcome.status in ("failed", "unconverged")
+    assert "no likelihood was finite" in outcome.message
+
+
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_a_noisy_likelihood_is_refused(sampler):
+    rng = np.random.default_rng(0)
+    model = density_model(lambda p: -(p["x"] ** 2) + rng.normal(size=p["x"].shape), x=Normal())
+    with pytest.raises(ModelError, match="two results for the same input"):
+        anysampler.fit(model, {"x": [0.0]}, sampler=sampler)
+
+
+@pytest.mark.parametrize(("sampler", "good_calls"), [("smc", 12), ("emcee", 500), ("gibbs", 400)])
+def test_a_nan_in_mid_run_names_the_values_and_keeps_the_draws(sampler, good_calls):
+    calls = []
+
+    def log_likelihood(p):
+        calls.append(p["x"][0, 0])
+        return -((p["x"] / 1e-3) ** 2) + (np.nan if len(calls) > 2 * 7 + good_calls else 0)
+
+    with pytest.warns(UntrustedFit):
+        result = anysampler.fit(
+            density_model(log_likelihood, x=Normal()), {"x": [0.0]}, sampler=sampler, seed=1
+        )
+    assert result.status == "failed"
+    assert f"is nan at x = {calls[-1]}" in result.fit.message
+    assert len(result.draws["x"]) > 50
+
+
+def test_a_grid_that_is_too_coarse_is_not_ok():
+    ring = density_model(lambda p: -(((np.hypot(p["a"], p["b"]) - 1) / 1e-4) ** 2), a=Normal(), b=Normal())
+    outcome = solve(problem_of(ring), "grid", max_points=20_000)
+    assert (outcome.status, outcome.draws.log_evidence) == ("unconverged", None)
+
+
+def test_the_grid_finds_a_narrow_mode_beside_a_broad_one():
+    def spike(p):
+        return np.logaddexp(-0.5 * (p["x"] - 3) ** 2, np.log(1e3) - 0.5 * ((p["x"] + 3) / 1e-3) ** 2)
+
+    outcome = solve(problem_of(density_model(lambda p: spike(p), x=Normal(0, 3))), "grid")
+    assert outcome.status != "ok" or np.mean(outcome.draws.values["x"] < -2) == pytest.approx(0.5, abs=0.05)
