@@ -73,7 +73,7 @@ def _thinned(draws: Draws, sampler: Sampler) -> Params:
 
 
 def _parameters(problem: Problem, p: Params) -> Params:
-    quantities = {}
+    quantities: Params = {}
     for it in problem.space.free:
         names = entry_names(it.name, it.example.entries)
         quantities |= {names[at]: p[it.name][:, at] for at in spaced(len(names), _MOST_ENTRIES)}

@@ -138,8 +138,8 @@ def _examine_parts(
     ready = []
     for at, (variant, problem) in enumerate(zip(plan.variants, problems, strict=True)):
         names, sampler = variant.names, _plain(variant.sampler)
-        model = (variant.model, variant.priors, repr(variant.fixed), id(plan.datasets[at]))
-        sound = passes(at, model, partial(examine_model, names["model"], problem, chance))
+        model = (variant.model, variant.priors, repr(variant.fixed), sampler.needs, id(plan.datasets[at]))
+        sound = passes(at, model, partial(examine_model, names["model"], problem, chance, sampler.needs))
         if sound and sampler.needs == "simulator":
             sound = passes(at, variant.discrepancy, partial(_examine_discrepancy, names, problem, chance))
         sound &= passes(at, sampler, partial(examine, names["sampler"], sampler_checks(sampler, chance)))
@@ -210,6 +210,6 @@ def _ranks(calibrations: list[tuple[dict[str, str], Calibration]]) -> DataFrame:
     for labels, calibration in calibrations:
         for number, fit in enumerate(calibration.fits, 1):
             columns = {"quantity": list(fit.ranks) or [""], "rank": list(fit.ranks.values()) or [np.nan]}
-            rows = len(columns["rank"])
+            rows = max(len(fit.ranks), 1)
             parts.append((labels, {"simulation": [number] * rows, "status": [fit.status] * rows, **columns}))
     return stack(parts)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError
+from anysampler.core.model import Need
 from anysampler.core.prior import Prior
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
@@ -69,12 +70,14 @@ def check_sampler(sampler: str | type[Sampler] | Sampler, *, seed: int = 0) -> l
     return _required(examine(type(it).__name__, sampler_checks(it, Chance(seed))))
 
 
-def examine_model(subject: str, problem: Problem, chance: Chance) -> list[Finding]:
+def examine_model(subject: str, problem: Problem, chance: Chance, need: Need | None = None) -> list[Finding]:
     """The priors come first, because every check of the model draws from them."""
     priors, findings = dict(_distinct_priors(problem, chance)), []
     for name, prior in priors.items():
         findings += examine(f"prior of {name}", prior_checks(st.just(prior), chance.shared_by(len(priors))))
-    return findings if failures(findings) else findings + examine(subject, model_checks(problem, chance))
+    return (
+        findings if failures(findings) else findings + examine(subject, model_checks(problem, chance, need))
+    )
 
 
 def _distinct_priors(problem: Problem, chance: Chance) -> Iterator[tuple[str, Prior]]:

@@ -1,6 +1,7 @@
 """What every model must do. The methods that it has choose the checks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from anysampler.core.arrays import Array, Params, Rng, batch_size, take
 from anysampler.core.errors import ModelError
+from anysampler.core.model import Need
 from anysampler.core.problem import Problem
 from anysampler.core.update import Update
 from anysampler.fitting.preflight import (
@@ -33,9 +35,12 @@ Method: TypeAlias = Callable[[Params, Rng], Array]
 _LONGEST_EXAMPLE = 600
 
 
-def model_checks(problem: Problem, chance: Chance) -> Checks:
+def model_checks(problem: Problem, chance: Chance, need: Need | None) -> Checks:
+    """`need` is that of the sampler which is to fit the model, if one has been chosen."""
     model, space = problem.model, problem.space
     methods, columns = _methods(problem), {name: values.copy() for name, values in problem.table.items()}
+    if need == "simulator" and _silenced(problem):
+        methods.pop("log_likelihood", None)
     examples = affordable(problem, 2000, most=12, fewest=4)
 
     def holds(check: Callable[[Params], object], edges: bool = False) -> Callable[[], None]:
@@ -78,6 +83,14 @@ def _methods(problem: Problem) -> dict[str, Method]:
         "summaries": not model.lacks("simulator", problem.space.fixed),
     }
     return {name: method for name, method in methods.items() if able.get(name, model.defines(name))}
+
+
+def _silenced(problem: Problem) -> bool:
+    """Whether fixed values may have switched off the noise, which leaves the likelihood meaningless."""
+    # A simulator that raises is for the checks to report.
+    with suppress(ModelError), np.errstate(all="ignore"):
+        return bool(problem.space.fixed) and problem.noiseless
+    return False
 
 
 def _show(problem: Problem, p: Params) -> str:

@@ -38,7 +38,7 @@ def rank_plot(calibration: Calibration, level: float, labels: Mapping[str, str])
             ranks = calibration.ranks[name]
             axes.axhspan(*binom.interval(0.99, len(ranks), 1 / _BINS), color="0.9", linewidth=0, zorder=0)
             axes.axhline(len(ranks) / _BINS, color="0.3", linewidth=0.7, linestyle="--")
-            axes.hist(ranks, np.linspace(0, 1, _BINS + 1), color="C1" if name in off else "C0", rwidth=0.85)
+            axes.hist(ranks, _BINS, range=(0, 1), color="C1" if name in off else "C0", rwidth=0.85)
             title = f"{name}: {departures[name].reading}" if name in off else name
             axes.set(title=fill(title, 32), xlim=(0, 1), xticks=[0, 0.5, 1])
         figure.supxlabel("Rank of the truth among the draws")

@@ -17,11 +17,12 @@ from anysampler.testing.search import for_all
 
 _EXAMPLES = 10
 _POINTS = 32
+_MOST_ROUNDED = 0.003
 _MOST_DIFFERENCED, _MOST_INTEGRATED = 300, 4
 
 
 def prior_checks(priors: SearchStrategy[Prior], chance: Chance) -> Checks:
-    checks: dict[str, Callable[[Prior, Chance], None]] = {
+    checks: dict[str, Callable[..., None]] = {
         "batches have the right shapes and values": _handles_batches,
         "the seed decides the draws": _follows_seed,
         "draws lie in the support": _draws_are_possible,
@@ -78,8 +79,8 @@ def _transforms_invert(prior: Prior, chance: Chance) -> None:
     spread = np.median(np.abs(x - np.median(x, axis=0)), axis=0)
     for name, z in (("unconstrain", prior.unconstrain(x)), ("lift", prior.lift(x, rng))):
         back = prior.constrain(z)[0]
-        if (wrong := ~np.isclose(back, x, rtol=1e-6, atol=1e-6 * spread + 1e-290).all(axis=1)).any():
-            at = _most_central(x, wrong)
+        if (wrong := ~np.isclose(back, x, rtol=1e-6, atol=1e-6 * spread + 1e-290)).any():
+            at = _most_central(x, wrong.sum(axis=1) > 0)
             raise ModelError(f"`{name}` and then `constrain` take {x[at].tolist()} to {back[at].tolist()}.")
 
 
@@ -90,7 +91,10 @@ def _most_central(x: Array, among: Array) -> int:
 def _real_draws(prior: Prior, rng: Rng, n: int) -> Array:
     if not prior.dimension:
         raise Skipped("it has only one value.")
-    return prior.lift(prior.sample(rng, n), rng)
+    x = prior.sample(rng, n)
+    if np.mean(~np.isfinite(prior.log_density(x))) > _MOST_ROUNDED:
+        raise Skipped("so many draws round to the edge of the support that floats cannot show its shape.")
+    return prior.lift(x, rng)
 
 
 def _real_density(prior: Prior, z: Array) -> Array:

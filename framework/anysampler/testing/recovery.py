@@ -86,7 +86,7 @@ def recover(
             plots[plot_name("recovery", at, variant.labels)] = recovery_plot(trusted, variant.labels)
         contests = [(it, [job, *others[job.index]]) for job, it in pairs if others[job.index]]
         confusion += [(variant.labels, _choices(plan, at, contests))] if contests else []
-    parts = {"recovery": scores, "estimates": estimates, "confusion": confusion}
+    parts: dict[str, Any] = {"recovery": scores, "estimates": estimates, "confusion": confusion}
     tables = {name: stack(found) for name, found in parts.items() if found}
     if confusion:
         plots["confusion"] = confusion_plot(confusion_matrix(tables["confusion"]))

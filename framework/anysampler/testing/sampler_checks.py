@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -94,7 +93,8 @@ def _keeps_budget(runs: _Runs) -> None:
 
 def _resumes(runs: _Runs) -> None:
     """Stop after every step, and go on from the saved bytes with a new sampler and a new problem."""
-    unbroken, saved = runs.draws(Line()), None
+    unbroken = runs.draws(Line())
+    saved: tuple[str, bytes] | None = None
     while True:
         resumed = Checkpoint(**codec.decode(*saved)) if saved else None
         before = codec.encode(resumed.state) if resumed else None
@@ -103,7 +103,7 @@ def _resumes(runs: _Runs) -> None:
             raise ModelError("`step` changed the state that it was given. Build a new one, and copy arrays.")
         if isinstance(result, Outcome):
             break
-        saved = codec.encode(vars(replace(result, seconds=0.0)))
+        saved = codec.encode(vars(result))
     if not _same(unbroken, result.draws):
         raise ModelError(
             "a resumed fit differs from an unbroken one. Keep everything in the state, as arrays, numbers "
