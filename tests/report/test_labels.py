@@ -65,7 +65,7 @@ def test_a_character_that_no_font_has_is_noted_in_the_caption(tmp_path, read_pag
     table = {"group": ["a", "\U000f0000"], "successes": [1, 2], "trials": [5, 5]}
     result = anysampler.fit("beta-binomial", table, fixed={"q": 0.3, "kappa": 9}, draws=20, progress=False)
     page = read_page(result.report(tmp_path))
-    assert page.figures == ["entries_p", "predictive", "shrinkage"]
+    assert page.figures == ["entries", "predictive", "shrinkage"]
     assert page.text.count("show as boxes") == 2
 
 

@@ -99,6 +99,17 @@ def test_chains_have_traces_and_a_model_with_no_simulator_has_no_predictions(tex
     assert firsts == result.draws["mu"].reshape(result.fit.chains, -1)[:, 0].tolist()
 
 
+def test_of_many_values_the_traces_show_those_that_mixed_worst():
+    class Wide(Likelihood):
+        def priors(self, data):
+            return super().priors(data) | {"v": Normal(0, 1, shape=8)}
+
+    result = fit(Wide, sampler="gibbs", draws=50)
+    worst = result.summary().nlargest(5, "rhat").parameter
+    titles = {axes.get_title("left").removeprefix("ln ") for axes in result.plot("trace").axes}
+    assert titles == {*worst, "log density"}
+
+
 def test_abc_has_its_tolerance_history():
     result = fit(Simulator, sampler={"name": "abc-smc", "simulations": 6000}, draws=200)
     line = result.plot("history").axes[0].lines[0]
@@ -136,6 +147,9 @@ def test_a_study_shows_the_fits_that_need_attention(tmp_path, read_page):
     assert "It includes 1 unconverged fit." in plots(result)["estimates"].caption
     medians = [np.median(it.draws["mu"]) for it in result.fits if it.draws]
     assert next(it for it in page.rows if it[0] == "mu")[1:3] == ["39", f"{np.median(medians):.4g}"]
+    result.folder = tmp_path
+    with pytest.raises(InputError, match="would replace the whole study's report"):
+        result.select(id=30).report()
     low, high = result.select(id=30).plot("corner").axes[0].get_xlim()
     assert 20 < low < 30 < high < 40
 
@@ -166,7 +180,7 @@ class Assorted(Model):
 def test_permutations_whole_numbers_and_long_vectors(tmp_path, read_page):
     result = fit(Assorted, sampler="smc", draws=400)
     page = read_page(result.report(tmp_path))
-    assert {"positions_order", "entries_v", "entries_long", "corner", "prior_posterior"} <= set(page.figures)
+    assert {"positions_order", "entries", "corner", "prior_posterior"} <= set(page.figures)
     assert len(page.rows) < 40
     assert "last" in [row[0] for row in page.rows]
     assert "2,990 more rows" in page.text

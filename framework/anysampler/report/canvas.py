@@ -29,7 +29,7 @@ _WIDER_FONTS = {"Arial Unicode MS", "Malgun Gothic", "Microsoft YaHei", "Noto Sa
 _STYLE = {
     "axes.edgecolor": "0.25",
     "axes.formatter.limits": (-4, 6),
-    "axes.formatter.useoffset": False,
+    "axes.formatter.offset_threshold": 5,
     "axes.linewidth": 0.7,
     "axes.prop_cycle": cycler(color=_COLOURS),
     "axes.spines.right": False,

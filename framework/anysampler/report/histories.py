@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import legend, lines, panels, short, wrapped
-from anysampler.report.quantities import Series, quantities
+from anysampler.report.marks import legend, lines, panels, short
+from anysampler.report.quantities import Quantity, Series, scaled
 
 _MOST_TRACES, _MOST_STEPS, _MOST_CHAINS, _MOST_LINES, _MOST_PANELS = 5, 500, 8, 30, 6
 _AXES = {"beta": "power of the likelihood"}
@@ -25,24 +25,28 @@ _CAPTIONS = {
 def trace_plot(fit: Fit) -> Plot | None:
     if fit.chains < 2 or not fit.free:
         return None
-    traces = {it.label: it.of(fit) for it in quantities([fit])[:_MOST_TRACES]}
+    free = [Quantity(name, it, at) for name in fit.free for at, it in enumerate(fit.entries[name] or [None])]
+    # The summary starts with the free values, in this order.
+    worst = np.argsort(-fit.summary["rhat"][: len(free)], kind="stable")[:_MOST_TRACES]
+    traces = {it.label: it.of(fit) for it in (scaled(free[at], [fit]) for at in np.sort(worst))}
     if "log_density" in fit.scores:
         traces["log density"] = fit.scores["log_density"]
     caption = "The draws in order, with a colour for each chain. Chains that agree overlap, with no drift."
-    return Plot(caption, partial(_draw_traces, traces, fit.chains)) if traces else None
+    if len(free) > _MOST_TRACES:
+        caption += f" Of {len(free):,} free values, it shows the {_MOST_TRACES} with the highest R-hat."
+    return Plot(caption, partial(_draw_traces, traces, fit.chains))
 
 
 def _draw_traces(traces: dict[str, Array], chains: int, figure: Figure) -> None:
-    rows = panels(figure, len(traces), 1, 0.95, sharex=True)
+    rows = panels(figure, len(traces), 1, 1.0, sharex=True)
     figure.set_figwidth(6.5)
     for axes, (label, values) in zip(rows, traces.items(), strict=True):
         by_chain = values.reshape(chains, -1)
         steps = spaced(by_chain.shape[1], _MOST_STEPS)
         axes.plot(steps + 1, by_chain[:_MOST_CHAINS, steps].T, lw=0.5, alpha=0.75)
-        axes.set_ylabel(wrapped(label, 12))
+        axes.set_title(short(label, 60), loc="left", pad=2)
         axes.margins(x=0)
     rows[-1].set_xlabel("draw")
-    figure.align_ylabels()
 
 
 def history_plot(series: Sequence[Series], key: str = "") -> Plot | None:
@@ -81,4 +85,4 @@ def _draw_histories(series: Sequence[Series], pairs: list[tuple[str, str]], key:
         axes.set(xlabel=short(x), ylabel=_AXES.get(y, short(y)))
     if len(series) > 1:
         figure.set_figwidth(max(figure.get_figwidth(), 5))
-        legend(figure, lines(series), key)
+        legend(figure, lines([it for it in series if it.fits[0].history]), key)

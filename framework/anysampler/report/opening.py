@@ -1,6 +1,7 @@
 """What the page opens with: whether the fits can be trusted, and what was fitted."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -92,12 +93,19 @@ def _priors(results: Results) -> list[str]:
     described: dict[str, dict[str, None]] = {}
     for fit in results.fits:
         for name, prior in fit.priors.items():
-            described.setdefault(name, {})[_cut(prior)] = None
+            described.setdefault(name, {})[_brief(prior)] = None
     lines = []
     for name, (first, *others) in described.items():
         varied = f"{first} in the first fit; it varies between fits"
-        lines.append(f"{name} ~ {varied if len(others) > 2 else _either([first, *others])}")
+        text = varied if len(others) > 2 else _either([first, *others])
+        lines.append(f"{name} {text}" if text.startswith("depends on") else f"{name} ~ {text}")
     return lines
+
+
+def _brief(prior: str) -> str:
+    """Without its labels, which the summary shows, and with six digits to a number."""
+    text = re.sub(r"labels=\[.*?['\"]\](, )?", "", prior).replace(", )", ")")
+    return _cut(re.sub(r"\d+\.\d+(e[-+]\d+)?", lambda it: f"{float(it[0]):.6g}", text))
 
 
 def _settings(sections: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -55,6 +55,12 @@ class _Part:
 
 def write_report(results: Results, folder: Path) -> Path:
     """Returns the page's path. A figure that cannot be drawn leaves its cause in its place."""
+    if (
+        len(results.fits) < results.manifest["fits"]
+        and results.folder
+        and folder.resolve() == results.folder.resolve()
+    ):
+        raise InputError(f"this would replace the whole study's report in {folder}. Give another folder.")
     with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
     parts, catalogue = {section: _Part(title) for section, title in _TITLES.items()}, Catalogue(results)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from anysampler.core.arrays import Array
+from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.report.marks import GREY, density, legend, lines, panels, short, wrapped
 from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, finite, is_whole, quantities
@@ -59,6 +59,8 @@ def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, 
     size, alone, sparse = len(shown), len(series) == 1, _sparse(series)
     samples = [np.column_stack([it.pooled(quantity) for quantity in shown]) for it in series]
     samples = [x[np.isfinite(x).all(axis=1)] for x in samples]
+    if sparse:
+        samples = [x[spaced(len(x), _FEWEST_FOR_CONTOURS)] for x in samples]
     ranges, bins = zip(*(_binning([x[:, at] for x in samples]) for at in range(size)), strict=True)
     side = max(1.35 * size + 0.7, 4.2)
     figure.set_size_inches(side, side if size > 1 else 2.6)
@@ -110,7 +112,10 @@ def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
         return (x.min() - 0.5, x.max() + 0.5), int(np.ptp(x)) + 1
     ends = np.array([_extent(it, 0.01, 0.3) for it in samples])
     ends = ends if np.ptp(ends) > 0 else x
-    return (ends.min(), ends.max()), int(np.clip(0.75 * len(x) ** 0.5, 24, 40))
+    # Contours are smoothed over a bin, so wide bins would inflate them.
+    fewest = min(map(len, samples))
+    bins = np.clip(0.75 * fewest**0.5, 14 if fewest < _FEWEST_FOR_CONTOURS else 24, 40)
+    return (ends.min(), ends.max()), int(bins)
 
 
 def _extent(x: Array, tail: float, reach: float) -> tuple[float, float]:

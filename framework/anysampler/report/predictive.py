@@ -19,7 +19,7 @@ from anysampler.report.quantities import Series, finite
 from anysampler.study.predict import predictions
 from anysampler.study.results import Results
 
-_MOST_FITS, _MOST_ROWS, _MOST_PANELS, _MOST_VALUES = 24, 6000, 9, 2_000_000
+_MOST_FITS, _MOST_ROWS, _MOST_PANELS, _MOST_VALUES = 24, 6000, 12, 2_000_000
 _MOST_SINGLY, _BINS = 100, 20
 _ENDS = (0.025, 0.17, 0.5, 0.83, 0.975)
 
@@ -46,6 +46,8 @@ def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plo
     sizes = [(len(it.fits), sum(Table(fit.table).rows for fit in _some(it))) for it in series]
     if any(fits > _MOST_FITS or rows > _MOST_ROWS for fits, rows in sizes):
         caption += f" A panel uses an even sample of up to {_MOST_FITS} fits and {_MOST_ROWS:,} rows."
+    if (count := sum(len(_responses(results, it.fits[0])) for it in series)) > _MOST_PANELS:
+        caption += f" It shows the first {_MOST_PANELS} of {count:,} panels."
     return Plot(caption, partial(_draw, results, series, key))
 
 
@@ -102,7 +104,7 @@ def _draw(results: Results, series: Sequence[Series], key: str, figure: Figure) 
         one_response = len({name for _, name, _ in shown}) == 1 and all(
             len(y.observed) > 1 for *_, y in shown
         )
-        grid = panels(figure, len(shown), height=2.2 if len(shown) < 4 else 1.9, sharey=one_response)
+        grid = panels(figure, len(shown), height=2.2 if len(shown) < 4 else 1.6, sharey=one_response)
         for axes, (it, name, y) in zip(grid, shown, strict=True):
             (_draw_rows if len(y.observed) > 1 else _draw_value)(axes, name, y)
             if len(series) > 1:

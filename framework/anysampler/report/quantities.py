@@ -81,11 +81,16 @@ def is_permutation(x: Array) -> bool:
 
 
 def quantities(fits: Sequence[Fit], derived: bool = False) -> list[Quantity]:
-    """The free scalars, then any derived ones, then the first entries of each free vector."""
+    """The scalars, then the first entry of each free vector, then the second, and so on."""
     examples = {fit.variant: fit for fit in reversed(fits)}
     found = dict.fromkeys(it for at in sorted(examples) for it in _quantities(examples[at], derived))
-    ordered = sorted(found, key=lambda it: it.entry is not None)[: 2 * _MOST_ENTRIES]
-    return [replace(it, log=_spans_magnitudes(it, fits)) for it in ordered]
+    ordered = sorted(found, key=lambda it: (it.entry is not None, it.index))[: 2 * _MOST_ENTRIES]
+    return [scaled(it, fits) for it in ordered]
+
+
+def scaled(quantity: Quantity, fits: Sequence[Fit]) -> Quantity:
+    """On a log scale if it is positive and its prior spans magnitudes."""
+    return replace(quantity, log=_spans_magnitudes(quantity, fits))
 
 
 def _quantities(fit: Fit, derived: bool) -> Iterator[Quantity]:

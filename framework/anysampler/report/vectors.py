@@ -2,53 +2,67 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import name_rows, short
+from anysampler.report.marks import WIDTH, name_rows, panels, short
 from anysampler.report.quantities import is_permutation
 
+_Vector: TypeAlias = tuple[str, Sequence[str], Array]
+"""A name, the entries' labels, and a row for each of `_STATISTICS`."""
+
+_STATISTICS = ("median", "hdi_low", "hdi_high")
 _MOST_VECTORS, _MOST_NAMED, _MOST_DRAWN, _MOST_POSITIONS = 6, 40, 1000, 1000
 
 
 def vector_plots(fit: Fit) -> dict[str, Plot]:
     plots, names = {}, fit.summary.get("parameter", np.empty(0, str))
-    vectors = ((name, it) for name, it in fit.entries.items() if it and name not in fit.fixed)
-    for name, entries in islice(vectors, _MOST_VECTORS):
+    vectors: list[_Vector] = []
+    for name, entries in fit.entries.items():
+        if not entries or name in fit.fixed:
+            continue
         if name in fit.draws and len(entries) <= _MOST_POSITIONS and is_permutation(fit.draws[name]):
-            caption = f"The posterior probability of each position in {name}, in order of mean position."
+            caption = (
+                f"For each entry of the permutation {name!r}, the posterior probability of each position."
+            )
             plots[f"positions_{name}"] = Plot(
                 caption, partial(_draw_positions, name, entries, fit.draws[name])
             )
-            continue
-        rows = np.char.startswith(names, f"{name}[")
-        ends = np.array([fit.summary[it][rows] for it in ("median", "hdi_low", "hdi_high")])
-        caption = f"Each entry of {name}: its posterior median and 95% highest-density interval"
-        caption = caption if fit.count > 1 else f"The estimate of each entry of {name}"
-        if len(entries) > _MOST_NAMED:
-            caption += ", in rank order"
-        if len(entries) > _MOST_DRAWN:
-            caption += f", for {_MOST_DRAWN:,} evenly spaced ranks of {len(entries):,}"
-        plots[f"entries_{name}"] = Plot(f"{caption}.", partial(_draw_entries, name, entries, ends))
+        else:
+            rows = np.char.startswith(names, f"{name}[")
+            vectors.append((name, entries, np.array([fit.summary[it][rows] for it in _STATISTICS])))
+    if vectors:
+        caption = "Vectors: the posterior median and 95% highest-density interval of each entry."
+        caption = caption if fit.count > 1 else "Vectors: the estimate of each entry."
+        if any(len(entries) > _MOST_DRAWN for _, entries, _ in vectors):
+            caption += f" A long one shows {_MOST_DRAWN:,} evenly spaced ranks."
+        if len(vectors) > _MOST_VECTORS:
+            caption += f" It shows the first {_MOST_VECTORS} of {len(vectors):,} vectors."
+        plots["entries"] = Plot(caption, partial(_draw_entries, vectors[:_MOST_VECTORS]))
     return plots
 
 
-def _draw_entries(name: str, entries: Sequence[str], ends: Array, figure: Figure) -> None:
-    axes = figure.subplots()
-    if len(entries) <= _MOST_NAMED:
-        figure.set_size_inches(4.6, 0.9 + 0.2 * len(entries))
+def _draw_entries(vectors: Sequence[_Vector], figure: Figure) -> None:
+    height = max(0.6 + 0.16 * len(it) if len(it) <= _MOST_NAMED else 2.2 for _, it, _ in vectors)
+    for axes, (name, entries, ends) in zip(panels(figure, len(vectors), 2, height), vectors, strict=True):
+        if len(entries) > _MOST_NAMED:
+            _draw_ranked(axes, name, ends)
+            figure.set_figwidth(WIDTH)
+            continue
         axes.hlines(range(len(entries)), ends[1], ends[2], "C0")
         axes.plot(ends[0], range(len(entries)), "o", color="C0")
-        name_rows(axes, entries)
+        name_rows(axes, [short(it, 20) for it in entries])
         axes.set_xlabel(short(name))
-        return
-    figure.set_size_inches(6.5, 2.8)
-    ranks = spaced(len(entries), _MOST_DRAWN)
+
+
+def _draw_ranked(axes: Axes, name: str, ends: Array) -> None:
+    ranks = spaced(ends.shape[1], _MOST_DRAWN)
     median, low, high = ends[:, np.argsort(ends[0], kind="stable")[ranks]]
     axes.vlines(ranks + 1, low, high, "C0", alpha=0.4, lw=np.clip(200 / len(ranks), 0.4, 1.5))
     axes.plot(ranks + 1, median, "o", color="C0", ms=np.clip(200 / len(ranks), 1, 3))
