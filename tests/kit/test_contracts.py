@@ -18,7 +18,7 @@ from kit.right import (
     Waits,
 )
 
-from anysampler import Draws, InputError, Normal, Prior, option
+from anysampler import Dirichlet, Draws, InputError, Normal, Prior, option
 from anysampler.samplers.smc import Smc
 from anysampler.testing import (
     CheckFailed,
@@ -36,6 +36,7 @@ from anysampler.testing import (
         *((check_model, it) for it in (UnbatchedLine, Failures(), ChangePoint, Conjugate)),
         (check_prior, Rayleigh),
         (check_prior, Normal([1e6, 0], [1e-3, 1e5])),
+        (check_prior, Dirichlet(0.02, shape=3)),
         (check_discrepancy, Largest),
         (check_sampler, Importance),
     ],

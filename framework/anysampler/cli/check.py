@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Mapping
+from functools import partial
 from itertools import groupby
 from tempfile import TemporaryDirectory
 from textwrap import indent
@@ -20,7 +21,7 @@ def run(options: Namespace) -> int:
     with TemporaryDirectory() as cache:
         # Hypothesis would otherwise leave a folder of its own wherever the command was run.
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", cache)
-        checked = check(configured(options), **simulating(options), tell=_show)
+        checked = check(configured(options), **simulating(options), tell=partial(_show, []))
     if "calibration" in checked.tables:
         say("")
         show_table(checked.table("calibration"), "calibration.csv")
@@ -32,13 +33,16 @@ def run(options: Namespace) -> int:
     return int(not checked.passed)
 
 
-def _show(labels: Mapping[str, str], findings: list[Finding]) -> None:
-    """A line for all that a subject passed, and one for each check that it did not."""
+def _show(shown: list[Mapping[str, str]], labels: Mapping[str, str], findings: list[Finding]) -> None:
+    """A line for all that a subject passed, and one for each check that it did not, under their variant."""
+    if labels and [labels] != shown[-1:]:
+        say(describe(labels), "bold")
+        shown.append(labels)
     for subject, group in groupby(findings, lambda it: it.subject):
-        found, where = list(group), f"{subject} ({describe(labels)})" if labels else subject
+        found = list(group)
         if passed := [it for it in found if it.result == "passed" and it.behaviour != BEHAVIOUR]:
-            say(f"passed   {where}: {len(passed)} check{'s' * (len(passed) > 1)}", _STYLES["passed"])
+            say(f"passed   {subject}: {len(passed)} check{'s' * (len(passed) > 1)}", _STYLES["passed"])
         for it in found:
             if it not in passed:
-                say(f"{it.result:8} {where}: {it.behaviour}", _STYLES[it.result])
+                say(f"{it.result:8} {subject}: {it.behaviour}", _STYLES[it.result])
                 say(indent(it.detail, " " * 9))

@@ -115,9 +115,9 @@ def _widths(problem: Problem, centre: Array, axes: Array, widest: Array) -> Arra
 
 def _advice(name: str, reading: str) -> str:
     if reading == "too narrow":
-        return "Look for a term counted twice, or more noise in `simulate` than in `log_likelihood`."
+        return "Look for a term counted twice, a variance for an sd, or extra noise in `simulate`."
     if reading == "too wide":
-        return "Look for a mean in place of a sum, or less noise in `simulate` than in `log_likelihood`."
+        return "Look for a mean for a sum, a variance for an sd, or noise missing from `simulate`."
     return (
         f"Compare how `simulate` and `log_likelihood` use {name}: a variance or an sd, a rate or a scale, a "
         "missing term, a count or an index off by one."

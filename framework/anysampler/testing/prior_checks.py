@@ -17,6 +17,8 @@ from anysampler.testing.search import for_all
 
 _EXAMPLES = 10
 _POINTS = 32
+# A smaller relative change in a value is mostly rounding.
+_LEAST_CHANGE = 1e-11
 _MOST_ROUNDED = 0.003
 _MOST_DIFFERENCED, _MOST_INTEGRATED = 300, 4
 
@@ -122,8 +124,11 @@ def _jacobian_is_right(prior: Prior, chance: Chance) -> None:
 
 def _log_determinant(prior: Prior, z: Array, step: Array) -> float:
     """Entries past `dimension`, like the last of some shares, follow from the others."""
-    change = prior.constrain(z + np.diag(step))[0] - prior.constrain(z - np.diag(step))[0]
-    return np.linalg.slogdet(change[:, : prior.dimension] / (2 * step[:, None]))[1]
+    above, below = (prior.constrain(z + sign * np.diag(step))[0][:, : prior.dimension] for sign in (1, -1))
+    relative = np.nan_to_num((above - below) / np.maximum(np.abs(above), np.abs(below)).max(axis=0))
+    if np.linalg.svd(relative, compute_uv=False).min() < _LEAST_CHANGE:
+        return np.nan
+    return np.linalg.slogdet((above - below) / (2 * step[:, None]))[1]
 
 
 def _draws_follow_density(prior: Prior, chance: Chance) -> None:

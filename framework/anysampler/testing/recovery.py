@@ -41,8 +41,9 @@ class Recovered(Outputs):
     @property
     def tally(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.statuses.items())
+        caveat = " Approximate intervals need not cover 95%." * ("approximate" in self.statuses)
         doubts = f" Those not to be trusted are left out. For one: {self.message}" * (not self.trusted)
-        return f"{self.statuses.total():,} fits to simulated data: {counts}.{doubts}"
+        return f"{self.statuses.total():,} fits to simulated data: {counts}.{caveat}{doubts}"
 
     def __repr__(self) -> str:
         shown = [self.tables[name] for name in ("recovery", "confusion") if name in self.tables]
