@@ -1,4 +1,4 @@
-"""The event-based model written straight from its equations, and small cohorts simulated without the plugin."""
+"""The event-based model written from its equations, and small cohorts simulated without the plugin."""
 
 import itertools
 
@@ -61,14 +61,15 @@ def fit(table, options={}, **settings):  # noqa: B006
 
 
 def log_joint(x, diseased, p, outliers=0.0, scales=None):
-    """log p(measurements, stage) for one draw, as (participants, stages). `x` is (participants, biomarkers)."""
+    """log p(measurements, stage) as (participants, stages), for `x` as (participants, biomarkers)."""
     count = x.shape[1]
     abnormal = (p["order"] <= np.arange(count + 1)[:, None])[None]
     mean, sd = (np.where(abnormal, p[f"theta_{it}"], p[f"phi_{it}"]) for it in ("mean", "sd"))
     cells = norm.logpdf(x[:, None], mean, sd)
     if outliers:
         stray = cauchy.logpdf(x[:, None], scales[:, 0], 3 * scales[:, 1])
-        cells = np.logaddexp(np.log1p(-outliers) + cells, np.log(outliers) + stray)
+        with np.errstate(invalid="ignore"):
+            cells = np.logaddexp(np.log1p(-outliers) + cells, np.log(outliers) + stray)
     healthy = np.where(np.isnan(diseased), p.get("healthy_share", 1 / (count + 1)), 1 - diseased)[:, None]
     weights = p.get("stage_weights", np.full(count, 1 / count))
     with np.errstate(divide="ignore"):
