@@ -59,7 +59,7 @@ def facts(results: Results) -> dict[str, list[str]]:
         "Fixed": _settings(it["fixed"] for it in variants),
         "Sampler": _settings(it["sampler"] for it in variants),
         "Discrepancy": _settings(it.get("discrepancy", {}) for it in variants if simulating),
-        "Cost": [f"{evaluations:,} evaluations, {seconds:,.1f} s of sampling"],
+        "Cost": [f"{evaluations:,} evaluations, {seconds:,.2f} s of sampling"],
         "Log evidence": [
             f"{fit.log_evidence:.2f}" for fit in fits if len(fits) == 1 and fit.log_evidence is not None
         ],

@@ -39,7 +39,7 @@ def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plo
     caption = (
         "The data against the posterior predictions, with their central 66% and 95% intervals. Rows are in "
         "order of their predictions; where they are many or take only two values, each mark is the mean of a "
-        "bin of rows. Data that often fall outside the intervals show something that the model misses."
+        "bin of rows. Data that often fall outside the intervals show a pattern or noise that the model lacks."
     )
     if all(len(it.fits) == 1 and Table(it.fits[0].table).rows == 1 for it in series):
         caption = "The observed value against its posterior predictions."
@@ -96,7 +96,7 @@ def _replicate(results: Results, fit: Fit, draws: int, most_rows: int, rng: Rng)
 def _draw(results: Results, series: Sequence[Series], key: str, figure: Figure) -> None:
     rng = np.random.default_rng(results.manifest["seed"])
     shown = [(it, name, y) for it in series for name, y in _replicas(results, it, rng).items()][:_MOST_PANELS]
-    if len(shown) == 1 and len(np.unique(shown[0][2].observed)) > 4:
+    if len(shown) == 1 and len(np.unique(shown[0][2].observed)) >= 8:
         (_, name, y), (left, right) = shown[0], panels(figure, 2, height=2.3, width_ratios=[3, 2])
         _draw_rows(left, name, y)
         _draw_distribution(right, name, y)
