@@ -39,7 +39,7 @@ def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plo
     caption = (
         "The data against the posterior predictions, with their central 66% and 95% intervals. Rows are in "
         "order of their predictions; where they are many or take only two values, each mark is the mean of a "
-        "bin of rows. Data that often fall outside the intervals show a pattern or noise that the model lacks."
+        "bin of rows. Data that often fall outside the intervals show a trend or noise that the model lacks."
     )
     if all(len(it.fits) == 1 and Table(it.fits[0].table).rows == 1 for it in series):
         caption = "The observed value against its posterior predictions."
