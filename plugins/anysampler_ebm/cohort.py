@@ -55,7 +55,7 @@ def alphabetical(names: Sequence[str]) -> list[str]:
 
 
 def read_cohort(table: Table, biomarkers: list[str], wide: bool, groups: Mapping[str, list[str]]) -> Cohort:
-    ids = table.get("participant", table.lines)
+    ids = table.get("participant", np.arange(1, table.rows + 1))
     names, first, person = np.unique(ids.astype(str), return_index=True, return_inverse=True)
     if len(biomarkers) > MOST_BIOMARKERS or len(biomarkers) * len(names) > MOST_CELLS:
         raise InputError(

@@ -58,8 +58,8 @@ class EventBased(Model):
     concentration: float = option(1.0, "the Dirichlet weight of each stage", ge=0.5)
     outliers: float = option(0.001, "the chance that a measurement ignores the stage", ge=0, le=0.2)
     m0: float = option(0.0, "the prior mean, in standard units")
-    n0: float = option(0.15, "how many measurements m0 is worth", gt=0)
-    s0_squared: float = option(0.5, "the prior variance, in standard units", gt=0)
+    n0: float = option(0.3, "how many measurements m0 is worth", gt=0)
+    s0_squared: float = option(0.4, "the prior variance, in standard units", gt=0)
     v0: float = option(3.0, "how many measurements s0_squared is worth", gt=0)
     scales: dict[str, list[float]] | None = option(
         None, "each biomarker's [centre, spread], which define its standard units; by default from the data"

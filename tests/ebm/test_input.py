@@ -69,7 +69,7 @@ def test_a_wide_table_needs_no_ids():
         "stages"
     )
     named = fit(WIDE, COLUMNS | {"stage_prior": "uniform"}, fixed=KNOWN).table("stages")
-    assert stages.participant.is_unique
+    assert stages.participant.tolist() == [str(n) for n in range(1, 13)]
     pd.testing.assert_frame_equal(stages.iloc[:, 1:], named.iloc[:, 1:])
 
 
