@@ -82,11 +82,26 @@ class Design:
         means = cells.means(self.y[None])[0]
         return means, float(np.square(self.y[cells.rows] - means[cells.of_row[cells.rows]]).sum())
 
+    def spread(self, y: Array) -> Array:
+        """The noise sd that each row of `y` implies, whatever function it has learnt.
+
+        It comes from successive responses to one stimulus; or, if few stimuli repeat, from how far each
+        response lies off the mean of those to the stimuli on either side.
+        """
+        rows, repeats = self._neighbours
+        steps = np.diff(y[:, rows], axis=1)
+        if 4 * len(repeats) >= steps.shape[1] or steps.shape[1] < 2:
+            contrasts = steps[:, repeats] / np.sqrt(2)
+        else:
+            contrasts = np.diff(steps, axis=1) / np.sqrt(6)
+        return np.sqrt(np.pi / 2) * np.abs(contrasts).sum(axis=1) / max(contrasts.shape[1], 1)
+
     @cached_property
-    def neighbours(self) -> Array:
-        """The scored rows by phase, stimulus and trial, so that each is predicted much like the next."""
+    def _neighbours(self) -> tuple[Array, Array]:
+        """The scored rows by phase, stimulus and trial, and which of them the next one repeats."""
         rows = self.likelihood_cells.rows
-        return rows[np.lexsort((self.x[rows], self.is_training[rows]))]
+        rows = rows[np.lexsort((self.x[rows], self.is_training[rows]))]
+        return rows, np.flatnonzero((np.diff(self.x[rows]) == 0) & ~np.diff(self.is_training[rows]))
 
     def _cells(self, wanted: Array, blocks: int) -> Cells:
         if not wanted.any():

@@ -208,14 +208,8 @@ class Learner(Model):
         return expected + p["sigma"] * rng.standard_normal(expected.shape) if p["sigma"].any() else expected
 
     def summaries(self, y: Array, data: Data) -> Array:
-        """Cell means. The spread is the sd that the steps between neighbouring rows imply."""
-        design = data["design"]
-        means = design.summary_cells.means(y)
-        if not self.spread:
-            return means
-        steps = np.diff(y[:, design.neighbours], axis=1)
-        variance = np.einsum("bk,bk->b", steps, steps) / max(2 * steps.shape[1], 1)
-        return np.column_stack([means, np.sqrt(variance)])
+        means = data["design"].summary_cells.means(y)
+        return np.column_stack([means, data["design"].spread(y)]) if self.spread else means
 
     def summary_weights(self, data: Data) -> Array:
         """The phases count alike. The spread counts as much as all the means, which reward low noise."""

@@ -119,7 +119,7 @@ class Problem:
         distances = np.asarray(guarded(self.discrepancy.distance, summaries, self.observed, weights))
         if distances.shape != (len(summaries),):
             raise ModelError(f"`distance` gave shape {distances.shape}, not ({len(summaries)},).")
-        return np.where(np.isfinite(distances), distances, np.inf)
+        return np.fmin(distances, np.inf)
 
     def weights(self, summaries: Array) -> Array:
         """The weights for `distance`, which a discrepancy may adapt to this sample of simulations."""

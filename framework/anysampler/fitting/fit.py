@@ -1,17 +1,17 @@
 """A finished fit, as plain data."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced, take
+from anysampler.core.arrays import Params, Rng, batch_size, join, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.problem import Problem
 from anysampler.fitting.loop import Outcome, Status
+from anysampler.fitting.scoring import score
 from anysampler.fitting.summary import summarise
 
 STORED_EXTRAS = 20_000_000
@@ -49,9 +49,12 @@ class Fit:
     fixed: Params = field(default_factory=dict)
     priors: dict[str, str] = field(default_factory=dict)
     prior_draws: Params = field(default_factory=dict)
+    """Evenly spaced quantiles of each entry's prior."""
     scored_rows: str = ""
     """A hash of the responses that the fit was scored on."""
     predictive_error: float | None = None
+    predictive_noise: float = 0.0
+    """The Monte Carlo standard error of that."""
 
     @property
     def count(self) -> int:
@@ -84,7 +87,7 @@ def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: b
     markov = draws.chains > 1 and draws.ess is None
     ess = None if markov else np.inf if draws.ess is None else draws.ess
     scores = {"log_density": draws.log_density, "discrepancy": draws.discrepancy}
-    from_prior = space.sample(rng, _PRIOR_DRAWS) if space.dimension <= _MOST_PRIOR_ENTRIES else {}
+    from_prior = space.sample(rng, 10 * _PRIOR_DRAWS) if space.dimension <= _MOST_PRIOR_ENTRIES else {}
     fit = replace(
         fit,
         tolerance=draws.tolerance,
@@ -93,16 +96,16 @@ def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: b
         draws=values,
         free=list(values),
         entries=entries,
-        scores={name: score for name, score in scores.items() if score is not None},
+        scores={name: x for name, x in scores.items() if x is not None},
         history=draws.history,
         summary=summarise(values, entries, draws.chains, ess),
-        prior_draws={name: x for name, x in from_prior.items() if name in values},
+        prior_draws={name: np.sort(x, axis=0)[5::10] for name, x in from_prior.items() if name in values},
     )
     try:
         fit = _with_extras(fit, problem, p, ess, rng)
         tables = guarded(problem.model.tables, p, problem.data, rng)
         fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
-        return _with_score(fit, problem, p, rng) if compared else fit
+        return replace(fit, **score(problem, p, rng)) if compared else fit
     except InputError as error:
         return fit if fit.status == "failed" else replace(fit, status="failed", message=str(error))
 
@@ -160,29 +163,3 @@ def _filled(evaluate: Callable[[Params], Params], problem: Problem, p: Params) -
             whole[name][at : at + len(x)] = x
         at += batch_size(piece)
     return whole
-
-
-def _with_score(fit: Fit, problem: Problem, p: Params, rng: Rng) -> Fit:
-    """What a comparison needs: the scored rows, and the RMSE of the posterior predictive mean on them."""
-    scored = guarded(problem.model.scored, problem.data)
-    observed = {
-        name: np.where(True if scored is None else scored, y[0], np.nan)
-        for name, y in problem.responses.items()
-    }
-    content = observed or problem.table
-    digest = hashlib.sha256(b"".join(content[name].tobytes() for name in sorted(content))).hexdigest()[:16]
-    if not observed or not problem.model.defines("simulate"):
-        return replace(fit, scored_rows=digest)
-    n = int(np.clip(10_000_000 // problem.table.rows, 100, 1000))
-    totals: dict[str, Array | float] = dict.fromkeys(observed, 0.0)
-    for piece in problem.calls.pieces(take(p, np.resize(spaced(batch_size(p), n), n))):
-        for name, y in problem.simulate(piece, rng).items():
-            totals[name] += y.sum(axis=0)
-    # Several responses have different units, so each is measured against its own spread.
-    units = {name: (np.nanstd(y) or 1.0) if len(observed) > 1 else 1.0 for name, y in observed.items()}
-    errors = np.concatenate(
-        [((totals[name] / n - y) / units[name])[~np.isnan(y)] for name, y in observed.items()]
-    )
-    return replace(
-        fit, scored_rows=digest, predictive_error=float(np.fmin(np.sqrt(np.mean(errors**2)), np.inf))
-    )

@@ -191,7 +191,10 @@ class Uniform(_Interval):
     """Flat between two bounds."""
 
     def draw(self, rng: Rng, shape: tuple[int, int]) -> Array:
-        return self.low + (self.high - self.low) * rng.random(shape)
+        x = rng.random(shape)
+        x *= self.high - self.low
+        x += self.low
+        return x
 
     def log_pdf(self, x: Array) -> Array:
         return np.zeros(x.shape) - np.log(self.high - self.low)

@@ -166,13 +166,10 @@ class AbcSmc(Approximate):
         z = _adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
         rng = np.random.default_rng(state["seed"])
         chosen = rng.permutation(resample(weights, self.draws, rng))
-        p, history = (
-            problem.space.constrain(z[chosen])[0],
-            np.vstack([state["history"], [state["total"], tolerance]]),
-        )
-        return self.drawn(
-            problem, p, tolerance, history, discrepancy=pool["distance"][chosen], ess=ess, doubt=doubt
-        )
+        p, _ = problem.space.constrain(z[chosen])
+        draws = Draws(p, discrepancy=pool["distance"][chosen], ess=ess, tolerance=tolerance, doubt=doubt)
+        history = np.vstack([state["history"], [state["total"], tolerance]])
+        return self.drawn(problem, history, draws)
 
 
 def _training(problem: Problem) -> int:

@@ -1,10 +1,8 @@
 """The emcee library (Foreman-Mackey, Hogg, Lang and Goodman 2013), vectorised, in real space.
 
-Each ensemble is a chain, whose draws are its walkers' paths end to end.
+Each ensemble is a chain, whose draws are its walkers' paths end to end. emcee's moves are called directly,
+because its `EnsembleSampler` is a run loop of its own, and seeds itself from numpy's global state.
 """
-
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.samplers.chains import LOG_DENSITY, Chains
 
+_MOVE_SHARES = (0.6, 0.3, 0.1)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
 _WALKERS_APART = 0.05
 
@@ -45,20 +44,14 @@ class Emcee(Chains):
         z, log_posterior = state["own"]["z"].copy(), state["own"]["log_posterior"].copy()
         path = np.empty((int(record.sum()), *z.shape))
         densities = np.empty(path.shape[:3])
-        moves = [
-            (emcee.moves.DEMove(), 0.6),
-            (emcee.moves.StretchMove(), 0.3),
-            (emcee.moves.DEMove(gamma0=1.0), 0.1),  # A whole difference carries a walker to another mode.
-        ]
+        # A whole difference between two walkers carries a third to another mode.
+        moves = [emcee.moves.DEMove(), emcee.moves.StretchMove(), emcee.moves.DEMove(gamma0=1.0)]
         for chain in range(self.chains):
-            sampler = emcee.EnsembleSampler(*z.shape[1:], problem.log_posterior, moves=moves, vectorize=True)
-            sampler.compute_log_prob = _direct(problem.log_posterior)
-            # emcee would otherwise copy numpy's global stream into every ensemble.
-            stream = np.random.RandomState(rng.integers(2**32, size=4)).get_state()
-            begun = emcee.State(z[chain], log_posterior[chain], random_state=stream)
-            steps = sampler.sample(begun, iterations=len(record), skip_initial_state_check=True, store=False)
-            kept = 0
-            for marked, walkers in zip(record, steps, strict=True):
+            stream = np.random.RandomState(rng.integers(2**32, size=4))
+            model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
+            walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
+            for marked, move in zip(record, rng.choice(3, len(record), p=_MOVE_SHARES), strict=True):
+                walkers, _ = moves[move].propose(model, walkers)
                 if marked:
                     path[kept, chain], densities[kept, chain] = walkers.coords, walkers.log_prob
                     kept += 1
@@ -82,8 +75,3 @@ class Emcee(Chains):
             if (apart > _WALKERS_APART).any():
                 return f"the walkers have not mixed in {name.strip('_').replace('_', ' ')}. {advice}"
         return ""
-
-
-def _direct(log_posterior: Callable[[Array], Array]) -> Callable[[Array], tuple[Array, Any]]:
-    """emcee's own wrapper converts each walker's value in Python, and prints a traceback on any error."""
-    return lambda z: (log_posterior(z), None)

@@ -106,26 +106,28 @@ def covariance_root(z: Array, weights: Array) -> tuple[Array, Array]:
     return mean, sd[:, None] * np.linalg.cholesky((1 - doubt) * correlation + doubt * np.eye(d))
 
 
-def fit_mixture(z: Array, weights: Array, rng: Rng) -> Mixture:
+def fit_mixture(z: Array, weights: Array, rng: Rng, single: bool = False) -> Mixture:
     """Add components for as long as they improve the fit by more than their parameters explain."""
     weights = weights / weights.sum()
     z, weights = z[weights > 1e-12], weights[weights > 1e-12]
     count, d = effective_size(weights), z.shape[1]
     mean, root = covariance_root(z, weights)
+    most, whole = int(count // (12 + 2 * d + d * d / 2)), Mixture.of(np.ones(1), mean[None], root[None])
+    if single or most < 2:
+        return whole
     white = np.linalg.solve(root, (z - mean).T).T
-    best = single = Mixture.of(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
+    best = unit = Mixture.of(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
     cost = (d + 1) * (d + 2) / 2 / count
-    score = -0.5 * float(weights @ single.squared_distances(white)[0]) - cost
-    most = int(count // (12 + 2 * d + d * d / 2))
-    for size in sorted({min(size, most) for size in _SIZES} - {0, 1}):
+    score = -0.5 * float(weights @ unit.squared_distances(white)[0]) - cost
+    for size in sorted({min(size, most) for size in _SIZES}):
         candidate, fit = _expectation_maximisation(white, weights, size, count, rng)
         if not fit - cost * len(candidate.shares) > score + 0.03:
             break
         best, score = candidate, fit - cost * len(candidate.shares)
-    if best is single:
-        return Mixture.of(best.shares, mean[None], root[None])
+    if best is unit:
+        return whole
     shares = np.append(best.shares, _SPANNING_SHARE)
-    means, roots = np.vstack([best.means, single.means]), np.vstack([best.roots, single.roots])
+    means, roots = np.vstack([best.means, unit.means]), np.vstack([best.roots, unit.roots])
     return Mixture.of(shares, mean + means @ root.T, root @ roots)
 
 

@@ -52,8 +52,10 @@ class Abc(Approximate):
         full = kept and len(kept[_DISTANCE]) == self.draws
         new = take(new, np.flatnonzero(new[_DISTANCE] < (kept[_DISTANCE].max() if full else np.inf)))
         both = join([kept, new]) if kept else new
-        # Everything within a fixed tolerance ties, so the first to arrive are kept, not the closest.
-        ranked = np.argsort(np.maximum(both[_DISTANCE], self.tolerance or 0), kind="stable")
+        if len(both[_DISTANCE]) <= self.draws:
+            return both
+        # Everything within a fixed tolerance ties, so those that are kept are not the closest of them.
+        ranked = np.argpartition(np.maximum(both[_DISTANCE], self.tolerance or 0), self.draws)
         return take(both, np.sort(ranked[: self.draws]))
 
     def progress(self, problem: Problem, state: State) -> float:
@@ -73,7 +75,9 @@ class Abc(Approximate):
             doubt = self.unreachable(state["accepted"], state["simulated"], distance.min())
         elif len(distance) < self.draws:
             doubt = f"only {len(distance)} simulations were finite. Narrow the priors, or simulate more."
-        return self.drawn(problem, p, tolerance, state["history"], discrepancy=distance, doubt=doubt)
+        return self.drawn(
+            problem, state["history"], Draws(p, discrepancy=distance, tolerance=tolerance, doubt=doubt)
+        )
 
 
 def adapt(distances: Array, threshold: float, best_so_far: Array, accepted: int) -> State:

@@ -1,13 +1,18 @@
 """What the samplers that simulate have in common."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
-from anysampler.core.arrays import Array, Params
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, batch_size, spaced, take
 from anysampler.core.errors import InputError
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler
+
+_PAIRS = 100
+_MOST_EXCESS = 2.5
 
 
 class Approximate(Sampler):
@@ -40,11 +45,32 @@ class Approximate(Sampler):
             "`tolerance` or `max_evaluations`, or leave `tolerance` out."
         )
 
-    def drawn(self, problem: Problem, p: Params, tolerance: float, history: Array, **more: Any) -> Draws:
-        """`history` has a row of simulations and tolerance for each stage."""
-        region = (
-            " The simulator has no noise, so the draws mark a best-fit region whose width the budget sets."
-        )
-        note = f"tolerance {tolerance:.4g}." + region * problem.noiseless
+    def drawn(self, problem: Problem, history: Array, draws: Draws) -> Draws:
+        """Add the message, and the history, which has a row of simulations and tolerance for each stage."""
+        note, doubt = f"tolerance {draws.tolerance:.4g}.", draws.doubt
+        if problem.noiseless:
+            note += " The simulator has no noise, so the draws mark a best-fit region whose width the budget sets."
+        elif not doubt and (excess := _excess_width(problem, draws.values)).max() > _MOST_EXCESS:
+            note += (
+                f" The draws are far wider than the posterior: across them a summary varies {excess.max():.0f} times as "
+                "much as by the model's own noise. Try abc-smc with more `simulations`, or a likelihood sampler."
+            )
+            # With a tolerance of the user's choosing, or with nearly every summary matched, it finished as asked.
+            if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):
+                doubt = note
         columns = {"simulations": history[:, 0], "tolerance": history[:, 1]}
-        return Draws(p, tolerance=tolerance, history=columns, note=note, **more)
+        return replace(draws, history=columns, note=note, doubt=doubt)
+
+
+def _excess_width(problem: Problem, p: Params) -> Array:
+    """How much each summary differs between two draws, against twice at one. At a true posterior, under 1.5."""
+    p, rng = take(p, np.resize(spaced(batch_size(p), _PAIRS), _PAIRS)), np.random.default_rng(0)
+    pieces = list(problem.calls.pieces(problem.space.complete(p)))
+    first, second = (
+        np.concatenate([problem.calls.summaries(problem.simulate(piece, rng)) for piece in pieces])
+        for _ in range(2)
+    )
+    apart, together = (
+        np.quantile(np.abs(first - it), 0.75, axis=0) for it in (np.roll(second, 1, axis=0), second)
+    )
+    return np.nan_to_num(apart / np.where(together > 0, together, np.inf))

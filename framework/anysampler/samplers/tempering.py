@@ -50,6 +50,7 @@ class Tempering:
             "moves": 0,
             "memory": 0.0,
             "climbing": False,
+            "easy": False,
             "rounds": 0,
             "earlier": {},
         }
@@ -61,7 +62,7 @@ class Tempering:
         if self._settled(state):
             state = self._heat(state, rng)
         else:
-            state = state | {"mixtures": self.fit(state["z"], np.ones(self.particles), rng)}
+            state = state | {"mixtures": self._fit(state["z"], np.ones(self.particles), rng)}
         for _ in range(_MOVES_BETWEEN_FITS):
             state = self._move(problem, state, rng)
             if self._settled(state):
@@ -81,10 +82,13 @@ class Tempering:
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
 
-    def fit(self, z: Array, weights: Array, rng: Rng) -> State:
+    def _fit(self, z: Array, weights: Array, rng: Rng, single: bool = False) -> State:
         """For each half, a mixture fitted to the other."""
         others = zip(self.halves(), reversed(self.halves().values()), strict=True)
-        return {name: fit_mixture(z[other], weights[other] + 1e-300, rng)._asdict() for name, other in others}
+        return {
+            name: fit_mixture(z[other], weights[other] + 1e-300, rng, single)._asdict()
+            for name, other in others
+        }
 
     def _settled(self, state: State) -> bool:
         if state["beta"] < 1:
@@ -112,7 +116,7 @@ class Tempering:
         stage = {
             "beta": beta,
             "betas": np.append(state["betas"], beta),
-            "mixtures": self.fit(state["z"], weights, rng),
+            "mixtures": self._fit(state["z"], weights, rng, single=beta < 1 and state["easy"]),
             "origin": measures(heated["z"], heated["log_likelihood"]),
             "stayed": np.ones(self.particles, bool),
             "moves": 0,
@@ -149,6 +153,8 @@ class Tempering:
             "log_likelihood": log_likelihood,
             "fresh": float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
             "stride": float(np.clip(state["stride"] * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
+            # Trying more components costs more than it saves while one is doing this well.
+            "easy": bool(fresh_rate > 0.55 and len(mixture.shares) == 1),
             "stayed": stayed,
             "moves": state["moves"] + 1,
             "memory": min(remembered, 1.0),

@@ -4,6 +4,7 @@ Only variants that were scored on the same rows are ranked together: by log evid
 otherwise by the RMSE of the posterior predictive mean. A tolerance depends on the budget, so it never ranks.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,10 @@ import numpy as np
 
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
+
+# Scores within this many Monte Carlo standard errors are tied.
+_TIE = 3.0
+_EVIDENCE_NOISE = 0.02
 
 
 def comparison(fits: Sequence[Fit], by: Sequence[str]) -> list[dict[str, Any]]:
@@ -29,8 +34,11 @@ def comparison(fits: Sequence[Fit], by: Sequence[str]) -> list[dict[str, Any]]:
         )
         decided = len(ranked) > 1 and key[:-1] not in unscored and not np.isnan(scores).any()
         decided = decided and all(fit.status in TRUSTED for fit in ranked)
-        winning = scores.max() if by_evidence else scores.min()
-        for at, score in zip(members, scores.tolist(), strict=True):
+        noise = np.array([_EVIDENCE_NOISE if by_evidence else fit.predictive_noise for fit in ranked])
+        winner = int(scores.argmax() if by_evidence else scores.argmin())
+        for at, score, own in zip(members, scores.tolist(), noise, strict=True):
             metric = "" if np.isnan(score) else "log_evidence" if by_evidence else "predictive_rmse"
-            rows[at] = {"metric": metric, "score": score, "best": score == winning if decided else None}
+            margin = _TIE * math.hypot(own, noise[winner])
+            best = math.isclose(score, scores[winner], abs_tol=margin) if decided else None
+            rows[at] = {"metric": metric, "score": score, "best": best}
     return [fit.labels | rows[at] for at, fit in enumerate(fits)]

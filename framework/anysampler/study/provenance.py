@@ -32,7 +32,7 @@ def manifest(plan: Plan) -> dict[str, Any]:
             },
             "priors": variant.priors,
             "fixed": variant.fixed,
-            "model_hash": source_hash(type(variant.model)),
+            "model_hash": file_hash(type(variant.model)),
         }
         for variant, selection in zip(plan.variants, plan.selections, strict=True)
     ]
@@ -59,13 +59,18 @@ def manifest(plan: Plan) -> dict[str, Any]:
         "hashes": {
             "config": _digest([{key: x for key, x in it.items() if key != "model_hash"} for it in described]),
             "data": data.hexdigest()[:16],
-            "source code": _digest([source_hash(cls) for cls in classes]),
+            "source code": _digest([_source_hash(cls) for cls in classes]),
         },
         "variants": described,
     }
 
 
-def source_hash(cls: type) -> str:
+def file_hash(cls: type) -> str | None:
+    """Of the user's file that defines a class, and of the files beside it that it imports."""
+    return getattr(sys.modules.get(cls.__module__), "__source_hash__", None)
+
+
+def _source_hash(cls: type) -> str:
     """Of the code behind a class and its bases: their files, or their bytecode if they have none."""
     return _digest([_source(base) for base in cls.__mro__ if issubclass(base, Options)])
 
@@ -74,7 +79,7 @@ def _source(cls: type) -> Any:
     package = sys.modules.get(cls.__module__.partition(".")[0])
     if package is None or cls.__module__ == "__main__" or not getattr(package, "__file__", None):
         return _code(cls, set())
-    return getattr(package, "__source_hash__", None) or _package_hash(package)
+    return file_hash(cls) or _package_hash(package)
 
 
 @cache

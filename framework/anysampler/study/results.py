@@ -23,7 +23,7 @@ from anysampler.study import netcdf
 from anysampler.study.compare import comparison
 from anysampler.study.config import label
 from anysampler.study.plan import FIT_COLUMNS
-from anysampler.study.provenance import source_hash
+from anysampler.study.provenance import file_hash
 from anysampler.user_files import source_file
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Results:
                     f"the model {name} is not installed. In Python, use load(folder, model=...)."
                 )
             cls = registry().find("model", name, base)
-            if file and source_hash(cls) != described["model_hash"]:
+            if file and file_hash(cls) != described["model_hash"]:
                 raise InputError(
                     f"{file} has changed since this run, so its draws may not apply. Fit it again."
                 )

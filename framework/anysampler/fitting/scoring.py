@@ -1,0 +1,50 @@
+"""What a comparison needs of one fit: its scored rows, and the RMSE of its predictive mean on them."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
+from anysampler.core.calls import guarded
+from anysampler.core.problem import Problem
+
+_FOLDS = 10
+
+
+def score(problem: Problem, p: Params, rng: Rng) -> dict[str, Any]:
+    scored = guarded(problem.model.scored, problem.data)
+    observed = {
+        name: np.where(True if scored is None else scored, y[0], np.nan)
+        for name, y in problem.responses.items()
+    }
+    content = observed or problem.table
+    digest = hashlib.sha256(b"".join(content[name].tobytes() for name in sorted(content))).hexdigest()[:16]
+    if not observed or not problem.model.defines("simulate"):
+        return {"scored_rows": digest}
+    each = int(np.clip(1_000_000 // problem.table.rows, 10, 100))
+    folds = (
+        np.array_split(spaced(batch_size(p), _FOLDS * each), _FOLDS)
+        if batch_size(p) >= _FOLDS
+        else [np.arange(batch_size(p))] * _FOLDS
+    )
+    errors = np.array([_errors(problem, take(p, np.resize(fold, each)), observed, rng) for fold in folds])
+    # The jackknife: the RMSE again with each fold left out.
+    partial = np.sqrt(np.mean(((errors.sum(axis=0) - errors) / (_FOLDS - 1)) ** 2, axis=1))
+    return {
+        "scored_rows": digest,
+        "predictive_error": float(np.fmin(np.sqrt(np.mean(errors.mean(axis=0) ** 2)), np.inf)),
+        "predictive_noise": float(np.nan_to_num(np.sqrt((_FOLDS - 1) * partial.var()), posinf=0)),
+    }
+
+
+def _errors(problem: Problem, p: Params, observed: Params, rng: Rng) -> Array:
+    """The mean simulation less the response. Several responses are each measured against their own spread."""
+    totals = {name: np.zeros(len(y)) for name, y in observed.items()}
+    for piece in problem.calls.pieces(p):
+        for name, y in problem.simulate(piece, rng).items():
+            totals[name] += y.sum(axis=0)
+    units = {name: (np.nanstd(y) or 1.0) if len(observed) > 1 else 1.0 for name, y in observed.items()}
+    return np.concatenate(
+        [((totals[name] / batch_size(p) - y) / units[name])[~np.isnan(y)] for name, y in observed.items()]
+    )
