@@ -18,9 +18,9 @@ from anysampler.samplers.mixture import Mixture, fit_mixture
 from anysampler.samplers.simulating import Approximate
 from anysampler.samplers.weights import effective_size, normalised, resample
 
-_PRIOR_SHARE = 0.04
-_WIDEN = 1.4
-_WIDE, _WIDE_SHARE = 4.0, 0.25
+_PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
+# A proposal is this much wider than the last population. Part is wider still, to keep the weights even.
+_WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
 _DISTINCT_SHARE = 0.97
 # A generation that shrinks the proposal's log volume by less than this has stalled.
 _STALL = 0.25
@@ -79,7 +79,7 @@ class AbcSmc(Approximate):
 
     def _propose(self, problem: Problem, state: State, n: int, rng: Rng) -> tuple[Array, Params, Array]:
         space = problem.space
-        from_prior = rng.random(n) < (_PRIOR_SHARE if "mixture" in state else 1)
+        from_prior = rng.random(n) < state.get("prior_share", 1)
         z = (
             Mixture(**state["mixture"]).sample(n, rng)
             if "mixture" in state
@@ -98,11 +98,11 @@ class AbcSmc(Approximate):
         pool, most = state["pool"], 20 * max(self.draws, _training(problem))
         worst = pool["distance"][-1] if pool and len(pool["distance"]) == most else np.inf
         new = take(new, np.flatnonzero(new["distance"] < worst))
-        log_prior = new.pop("log_prior")
+        log_prior = new["log_prior"]
         new["log_weight"] = np.zeros(len(log_prior))
         if "mixture" in state and len(log_prior):
             log_ratio = Mixture(**state["mixture"]).log_density(new["z"]) - log_prior
-            new["log_weight"] = -np.logaddexp(np.log(_PRIOR_SHARE), np.log1p(-_PRIOR_SHARE) + log_ratio)
+            new["log_weight"] = _log_weights(log_ratio, state["prior_share"])
         both = join([pool, new]) if pool else new
         return take(both, np.argsort(both["distance"], kind="stable")[:most])
 
@@ -117,7 +117,10 @@ class AbcSmc(Approximate):
         weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], 0.95)))
         wide = _WIDEN * _WIDE ** (problem.space.dimension**-0.5)
         mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
-        volume = -float(weights @ mixture.log_density(chosen["z"]))
+        log_density = mixture.log_density(chosen["z"])
+        volume, log_ratio = -float(weights @ log_density), log_density - chosen["log_prior"]
+        # The mean weight is the cost of an effective draw. Where little is learnt, the prior is cheapest.
+        prior_share = min(_PRIOR_SHARES, key=lambda share: weights @ np.exp(_log_weights(log_ratio, share)))
         stalls = state["stalls"] + 1 if volume > state["volume"] - _STALL else 0
         size = state["size"] * (2 if stalls else 1)
         if self.tolerance is None:
@@ -125,7 +128,13 @@ class AbcSmc(Approximate):
         else:
             cost = 2 * self.draws * state["simulated"] / (state["accepted"] + 1e-9)
             final = state["accepted"] >= wanted / 2 or cost < 2 * size
-        following = {"mixture": mixture._asdict(), "volume": volume, "stalls": stalls, "previous": pool}
+        following = {
+            "mixture": mixture._asdict(),
+            "prior_share": prior_share,
+            "volume": volume,
+            "stalls": stalls,
+            "previous": pool,
+        }
         history = np.vstack([state["history"], [state["total"], chosen["distance"][-1]]])
         return state | self._generation(size, final) | following | {"history": history}
 
@@ -175,6 +184,11 @@ class AbcSmc(Approximate):
 def _training(problem: Problem) -> int:
     """How many draws a proposal is fitted to."""
     return max(400, 50 * problem.space.dimension)
+
+
+def _log_weights(log_ratio: Array, prior_share: float) -> Array:
+    """ln(prior / proposal), from ln(mixture / prior)."""
+    return -np.logaddexp(np.log(prior_share), np.log1p(-prior_share) + log_ratio)
 
 
 def _fewest_adequate(pool: Params, draws: int) -> int:

@@ -49,13 +49,15 @@ class Approximate(Sampler):
         """Add the message, and the history, which has a row of simulations and tolerance for each stage."""
         note, doubt = f"tolerance {draws.tolerance:.4g}.", draws.doubt
         if problem.noiseless:
-            note += " The simulator has no noise, so the draws mark a best-fit region whose width the budget sets."
+            note += " The simulator has no noise, so the draws mark a best-fit region"
+            note += " whose width the budget sets."
         elif not doubt and (excess := _excess_width(problem, draws.values)).max() > _MOST_EXCESS:
             note += (
-                f" The draws are far wider than the posterior: across them a summary varies {excess.max():.0f} times as "
-                "much as by the model's own noise. Try abc-smc with more `simulations`, or a likelihood sampler."
+                " The draws are far wider than the posterior: across them a summary varies "
+                f"{excess.max():.0f} times as much as by the model's own noise. "
+                "Try abc-smc with more `simulations`, or a likelihood sampler."
             )
-            # With a tolerance of the user's choosing, or with nearly every summary matched, it finished as asked.
+            # With the user's own tolerance, or with nearly every summary matched, it finished as asked.
             if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):
                 doubt = note
         columns = {"simulations": history[:, 0], "tolerance": history[:, 1]}
@@ -63,7 +65,7 @@ class Approximate(Sampler):
 
 
 def _excess_width(problem: Problem, p: Params) -> Array:
-    """How much each summary differs between two draws, against twice at one. At a true posterior, under 1.5."""
+    """Each summary's spread between draws over its spread at one draw; under 1.5 at a true posterior."""
     p, rng = take(p, np.resize(spaced(batch_size(p), _PAIRS), _PAIRS)), np.random.default_rng(0)
     pieces = list(problem.calls.pieces(problem.space.complete(p)))
     first, second = (
