@@ -35,20 +35,11 @@ def stages(data: Standardised, p: Params) -> Columns:
 
 
 def consensus(positions: Array) -> Array:
-    """The biomarkers from first to last, in an order that reverses few pairs in the average draw.
+    """The biomarkers from first to last, by mean position.
 
-    From the order of mean positions, each in turn moves to its best place, until none can gain.
+    The likeliest order would be less stable: a biomarker that is either early or late jumps between the ends.
     """
-    lead = np.array([np.sign(positions - own[:, None]).sum(axis=0) for own in positions.T])
-    sequence, moved = np.argsort(positions.mean(axis=0), kind="stable"), True
-    while moved:
-        moved = False
-        for marker in sequence.copy():
-            place, others = np.argmax(sequence == marker), sequence[sequence != marker]
-            gains = np.append(0, lead[others, marker].cumsum())
-            if gains.max() > gains[place]:
-                sequence, moved = np.insert(others, gains.argmax(), marker), True
-    return sequence
+    return np.argsort(positions.mean(axis=0), kind="stable")
 
 
 def position_probabilities(positions: Array) -> Array:

@@ -56,14 +56,10 @@ def test_an_unknown_biomarker_is_refused(saved):
         saved.predict(long(WIDE.rename(columns={"ab": "abeta"})))
 
 
-def test_the_consensus_reverses_fewer_pairs_than_mean_positions_do():
-    draws = np.array([[1, 2, 3, 4]] * 6 + [[4, 1, 2, 3]] * 4)
-
-    def reversed_pairs(sequence):
-        return sum((draws[:, a] > draws[:, b]).sum() for a, b in itertools.combinations(sequence, 2))
-
-    best = min(map(reversed_pairs, itertools.permutations(range(4))))
-    assert reversed_pairs(consensus(draws)) == best < reversed_pairs(draws.mean(axis=0).argsort())
+@pytest.mark.parametrize("early", [49, 51])
+def test_the_consensus_is_stable_when_a_biomarker_is_either_first_or_last(early):
+    draws = np.array([[1, 2, 3, 4, 5]] * early + [[5, 1, 2, 3, 4]] * (100 - early))
+    assert consensus(draws).tolist() == [1, 2, 0, 3, 4]
 
 
 def test_the_figures_show_every_biomarker_and_group(saved):

@@ -1,6 +1,9 @@
+import itertools
+
 import numpy as np
 import pytest
 from ebm.plain import PLAIN, cohort, columns, distributions, enumerated, fit, positions
+from scipy.special import gammaln, softmax
 from support import problem_of
 
 from anysampler import Dirichlet, HalfNormal, Normal
@@ -35,6 +38,33 @@ def test_gibbs_matches_enumeration_when_log_ratios_pass_1000():
     assert 0.2 < exact[0, 0] < 0.45
     result = fit(wide, PLAIN | {"biomarkers": list(setting)}, fixed=distributions(setting), draws=1500)
     np.testing.assert_allclose(positions(result, setting), exact, atol=4 * 0.5 / np.sqrt(1500))
+
+
+def log_marginal(members, x, n0=0.3, v0=3, s0_squared=0.4):
+    """Each row's members, with their normal's mean and variance integrated out; less a shared constant."""
+    n, total = members.sum(axis=1), members @ x
+    scatter = v0 * s0_squared + members @ x**2 - total**2 / (n0 + n)
+    return gammaln((v0 + n) / 2) - (v0 + n) / 2 * np.log(scatter) - np.log(n0 + n) / 2
+
+
+def test_gibbs_with_everything_free_matches_the_enumeration_of_orders_and_stages():
+    """Geweke's test is blind to a bias toward early or late, which symmetry hides. This one is not."""
+    setting = {"a": (2, 1, 0, 1), "b": (-1.5, 1, 0, 1), "c": (1, 1, 0, 1)}
+    wide, _ = cohort(setting, 12)
+    stages = np.array([*itertools.product(*([1, 2, 3] if it else [0] for it in wide.diseased))])
+    counts = (stages[:, :, None] == [1, 2, 3]).sum(axis=1)
+    orders = np.array([*itertools.permutations([1, 2, 3])])
+    logs = np.tile(gammaln(1 + counts).sum(axis=1), (len(orders), 1))
+    for row, order in zip(logs, orders, strict=True):
+        for position, x in zip(order, wide[list(setting)].to_numpy().T, strict=True):
+            row += log_marginal(stages >= position, x) + log_marginal(stages < position, x)
+    posterior = softmax(logs)
+    options = {"biomarkers": list(setting), "outliers": 0, "scales": {name: [0, 1] for name in setting}}
+    result, error = fit(wide, options, draws=20_000), 4 / np.sqrt(20_000)
+    exact = np.tensordot(posterior.sum(axis=1), orders[:, :, None] == [1, 2, 3], 1)
+    np.testing.assert_allclose(positions(result, setting), exact, atol=0.5 * error)
+    weights = posterior.sum(axis=0) @ (1 + counts) / (3 + counts[0].sum())
+    np.testing.assert_allclose(result.draws["stage_weights"].mean(axis=0), weights, atol=0.25 * error)
 
 
 def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
