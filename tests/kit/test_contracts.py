@@ -105,6 +105,11 @@ class Uncounted(Importance):
         return problem.model.log_likelihood(p, problem.data).sum(axis=1)
 
 
+class SamplesInFinish(Importance):
+    def finish(self, problem, state):
+        return super().finish(problem, self.step(problem, state, np.random.default_rng(0)))
+
+
 class Unseeded(Importance):
     def step(self, problem, state, rng):
         return super().step(problem, state, np.random.default_rng())
@@ -158,6 +163,7 @@ class WrongEvidence(Smc):
         (check_discrepancy, ScalesByBatch, "taken singly"),
         (check_discrepancy, DividesByZero, r"`reweigh` gave \[inf\]"),
         (check_sampler, Uncounted, "30,000 evaluations, and reported 0"),
+        (check_sampler, SamplesInFinish, "39,800 evaluations, and reported 30,000"),
         (check_sampler, Unseeded, "one seed gave two"),
         (check_sampler, FixedSeed, "two seeds gave the same"),
         (check_sampler, KeepsGenerator, "a resumed fit differs"),

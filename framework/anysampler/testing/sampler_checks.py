@@ -9,7 +9,8 @@ from scipy.stats import norm
 
 from anysampler.core.arrays import Array, batch_size
 from anysampler.core.errors import ModelError
-from anysampler.core.sampler import Draws, Sampler
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.fitting.diagnostics import ess_and_rhat
 from anysampler.fitting.loop import TRUSTED, Checkpoint, Outcome, advance, sample
 from anysampler.fitting.preflight import flat
@@ -21,6 +22,8 @@ from anysampler.testing.randomness import no_global_state
 # What a tolerance may cost an approximate sampler: a shift, in posterior sds, and a range for its own sd.
 _APPROXIMATE_SHIFT, _APPROXIMATE_SD = 0.3, (0.8, 1.5)
 _EVIDENCE_ERROR = 0.3
+_DIAGNOSTIC_EVALUATIONS = 200
+"""What `finish` may spend outside the budget to judge its own draws."""
 
 
 class _Runs:
@@ -31,15 +34,24 @@ class _Runs:
         self._plain: dict[str, tuple[Outcome, int]] = {}
 
     def run(self, model: Known, seed: int, **changes: int) -> tuple[Outcome, int]:
-        """The outcome, and how many evaluations the model counted."""
+        """The outcome, and how many evaluations the model counted, less any diagnostic ones in `finish`."""
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
             raise Skipped(f"it refuses the test model: {cause}.")
+        calls, finish = problem.data["calls"], sampler.finish
+
+        def finishing(problem: Problem, state: State) -> Draws | None:
+            before = sum(calls)
+            draws = finish(problem, state)
+            calls.append(-min(sum(calls) - before, _DIAGNOSTIC_EVALUATIONS))
+            return draws
+
+        vars(sampler)["finish"] = finishing
         with no_global_state("the sampler"):
             outcome = sample(problem, sampler, seed)
         if outcome.status == "failed":
             raise ModelError(f"a fit failed: {outcome.message}")
-        return outcome, sum(problem.data["calls"])
+        return outcome, sum(calls)
 
     def plain(self, model: Known) -> tuple[Outcome, int]:
         if repr(model) not in self._plain:
@@ -80,7 +92,7 @@ def _follows_seed(runs: _Runs) -> None:
 def _keeps_budget(runs: _Runs) -> None:
     whole = runs.plain(Line())
     cap = max(1, whole[1] // 3)
-    advice = "Evaluate through `problem`, never `problem.model`, and not in `finish`."
+    advice = "Evaluate through `problem`, never `problem.model`, and sample in `step`, not `finish`."
     if whole[1] > whole[0].evaluations:
         raise ModelError(f"it made {whole[1]:,} evaluations, and reported {whole[0].evaluations:,}. {advice}")
     try:
