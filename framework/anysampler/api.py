@@ -164,7 +164,7 @@ def load(run_folder: PathLike, model: Model | type[Model] | None = None) -> Resu
 def simulate(config: ConfigLike, changes: Mapping[str, Any] = {}) -> tuple[DataFrame, DataFrame]:
     """The config's table with its responses simulated, and the true parameters."""
     simulation = simulate_config(as_config(config).having(changes))
-    return simulation.table, simulation.parameters
+    return simulation.source.with_numbers(simulation.table), simulation.parameters
 
 
 def as_config(config: ConfigLike) -> Config:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.study.plan import describe
+from anysampler.study.reading import across_groups, as_text
 from anysampler.study.results import Results
 
 if TYPE_CHECKING:
@@ -30,36 +31,18 @@ def show_table(frame: DataFrame, whole: str = "") -> None:
     for header, dtype in frame.dtypes.items():
         table.add_column(str(header), justify="right" if dtype.kind in "fiu" else "left", no_wrap=True)
     shown = frame.head(_MOST_ROWS) if len(frame) <= _MOST_ROWS or not whole else frame.head(_MOST_ROWS // 3)
-    for row in shown.itertuples(index=False):
-        table.add_row(*(_cell(header, value) for header, value in zip(frame.columns, row, strict=True)))
+    for row in as_text(shown):
+        table.add_row(*("".join(it if it.isprintable() else " " for it in cell) for cell in row))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
     if len(shown) < len(frame):
         say(f"... and {len(frame) - len(shown):,} more rows{f' in {whole}' if whole else ''}")
 
 
-def _cell(header: str, value: Any) -> str:
-    if not isinstance(value, float):
-        return "".join(character if character.isprintable() else " " for character in str(value))
-    if value != value:
-        return ""
-    return (
-        f"{value:.3f}"
-        if header == "rhat"
-        else f"{value:.0f}"
-        if 1000 <= abs(value) < 1e7 or header == "ess"
-        else f"{value:.4g}"
-    )
-
-
 def show_results(results: Results) -> None:
-    summary, labels = results.summary(), results.manifest["sweep"] + results.manifest["keep"]
+    summary = results.summary()
     if results.manifest["by"] and len(summary) > _MOST_ROWS:
-        medians = summary.groupby([*labels, "parameter"], sort=False)["median"]
-        across = (
-            medians.quantile([0.5, 0.25, 0.75]).unstack(sort=False).set_axis(["median", "25%", "75%"], axis=1)
-        )
         say("Posterior medians, across groups (each fit is in summary.csv):")
-        show_table(across.reset_index(), "summary.csv")
+        show_table(across_groups(results, summary), "summary.csv")
     elif len(summary):
         show_table(summary, "summary.csv")
     if results.manifest["sweep"]:

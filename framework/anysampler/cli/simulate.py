@@ -15,7 +15,7 @@ def run(options: Namespace) -> int:
     truth = out.with_name(f"{out.stem}_parameters.csv")
     require_distinct(truth, source)
     simulation = simulate(config)
-    write(simulation.table, out, simulation.decimal)
+    write(simulation.table, out, simulation.source.decimal)
     write(simulation.parameters, truth)
     print(*simulation.notes, f"Wrote simulated data to {out}, and the true parameters to {truth}", sep="\n")
     return 0

@@ -37,7 +37,7 @@ def _quantities(space: Space, draws: Draws) -> Iterator[tuple[list[str], Array, 
     """A few at a time, so that chains which are far from done cost little to judge."""
     if draws.log_density is not None:
         yield ["the log density"], draws.log_density[:, None], True
-    for it in space.free:
+    for it in (it for it in space.free if it.example.dimension):
         names = entry_names(it.name, it.example.entries)
         for at in range(0, len(names), _AT_ONCE):
             yield names[at : at + _AT_ONCE], draws.values[it.name][:, at : at + _AT_ONCE], it.example.discrete

@@ -1,20 +1,18 @@
 """The page's tables, cut to a length that can be read, with their cells as text."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from pandas import DataFrame, isna
+from pandas import DataFrame
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
+from anysampler.study.reading import across_groups, as_text
 from anysampler.study.results import Results
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
 _STANDARD = ("summary", "fits", "comparison", "comparison_counts")
-_LOCATIONS = ("mean", "median", "hdi_low", "hdi_high")
 
 
 @dataclass(frozen=True)
@@ -31,32 +29,9 @@ class Listing:
 def listing(caption: str, frame: DataFrame, source: str, most: int = _MOST_ROWS, total: int = 0) -> Listing:
     shown = frame.loc[:, (frame.notna() & frame.astype(object).ne("")).any()].iloc[:most, :_MOST_COLUMNS]
     headers = [str(header) for header in shown.columns]
-    rows = [dict(zip(headers, row, strict=True)) for row in shown.itertuples(index=False)]
-    cells = [[_cell(header, row) for header in headers] for row in rows]
+    cells = as_text(shown, "\N{MINUS SIGN}")
     numeric = [dtype.kind in "fiu" for dtype in shown.dtypes]
     return Listing(caption, headers, numeric, cells, max(total, len(frame)) - len(shown), source)
-
-
-def _cell(header: str, row: Mapping[str, Any]) -> str:
-    value, sd = row[header], row.get("sd")
-    if isna(value):
-        return ""
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if not isinstance(value, int | float | np.number):
-        return str(value)
-    x = float(value)
-    if header == "rhat":
-        return f"{x:.3f}"
-    # A precise estimate of a large number needs more digits than its neighbours.
-    if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(x) < math.inf:
-        return _number(x, int(np.clip(math.log10(abs(x) / sd) + 3, 4, 15)))
-    return f"{x:.0f}" if header == "ess" else _number(x)
-
-
-def _number(value: float, digits: int = 4) -> str:
-    whole = 10 ** (digits - 1) <= abs(value) < 1e12
-    return (f"{value:.0f}" if whole else f"{value:.{digits}g}").replace("-", "\N{MINUS SIGN}")
 
 
 def summaries(results: Results) -> Iterator[Listing]:
@@ -74,14 +49,9 @@ def summaries(results: Results) -> Iterator[Listing]:
         vector = frame[name].str.partition("[")[0]
         frame = frame.groupby([*labels, vector], sort=False).head(_MOST_ENTRIES)
     if len(frame) > _MOST_ROWS and results.manifest["by"]:
-        keys = [*results.manifest["sweep"], *results.manifest["keep"], name]
-        medians = frame.groupby(keys, sort=False)[frame.columns[len(labels) + 3]]
-        columns = {"fits": medians.size(), "median": medians.median()}
-        columns |= {"lower quartile": medians.quantile(0.25), "upper quartile": medians.quantile(0.75)}
-        across = DataFrame(columns, index=columns["fits"].index).reset_index(allow_duplicates=True)
         caption = "The fits' posterior medians, summarised across groups."
         caption += f" They include the {doubtful:,} with draws that are not to be trusted." * bool(doubtful)
-        yield listing(caption, across, "summary")
+        yield listing(caption, across_groups(results, frame), "summary")
     elif all(fit.count <= 1 for fit in results.fits):
         points = frame.drop(columns=frame.columns[len(labels) + 2 : len(labels) + 1 + len(STATISTICS)])
         points = points.rename(columns={frame.columns[len(labels) + 1]: "estimate"})

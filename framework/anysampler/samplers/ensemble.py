@@ -66,7 +66,9 @@ class Emcee(Chains):
     def doubt(self, problem: Problem, state: State, kept: Params) -> str:
         """Pooling an ensemble hides walkers that are stuck, or that keep to a mode of their own."""
         advice = "Raise `max_steps`, or use smc."
-        continuous = [kept[it.name] for it in problem.space.free if not it.example.discrete]
+        continuous = [
+            kept[it.name] for it in problem.space.free if it.example.dimension and not it.example.discrete
+        ]
         if continuous and (stuck := np.count_nonzero(np.diff(continuous[0][:, :, 0]).any(axis=1) == 0)):
             return f"{stuck} of {len(continuous[0])} walkers never moved. {advice}"
         for name, values in kept.items():

@@ -1,6 +1,7 @@
 """Carries out a plan: resumes what its folder holds, saves each fit as it ends, and writes the outputs."""
 
 import hashlib
+import os
 import secrets
 import time
 from collections.abc import Callable
@@ -44,8 +45,9 @@ def conduct(
     seed = plan.config.seed
     with claimed(out, manifest, seed, overwrite) if out else nullcontext() as store:
         manifest["seed"] = secrets.randbelow(2**32) if seed is None else seed
-        if store:
-            manifest = store.read("run").get("manifest", manifest) | {"base": manifest["base"]}
+        if store and out:
+            places = {"base": manifest["base"], "relative_base": _relative(manifest["base"], out)}
+            manifest = store.read("run").get("manifest", manifest) | places
             store.write([("run", "manifest", manifest)])
         fits = _fit_all(plan, manifest["seed"], pool, store, progress, tell)
         models = {at: variant.model for at, variant in enumerate(plan.variants)}
@@ -61,10 +63,17 @@ def conduct(
     return results
 
 
+def _relative(base: str, out: Path) -> str:
+    """With this, a model file is still found after the whole project has moved."""
+    return os.path.relpath(base, out.resolve()) if Path(base).drive == out.resolve().drive else base
+
+
 def _fit_all(
     plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
 ) -> list[Fit]:
     fits, paused = stored(store, "fit", Fit), stored(store, "checkpoint", Checkpoint)
+    # A failure may have come from outside, such as a lack of memory, so it is tried again.
+    fits = {index: fit for index, fit in fits.items() if fit.status != "failed"}
     total = len(plan.jobs)
     if fits or paused:
         tell(f"Resuming: {len(fits):,} of {total:,} fits are done, and {len(paused):,} part done.")

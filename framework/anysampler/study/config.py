@@ -5,6 +5,7 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,9 @@ class Config:
                 raise unknown("section", key, (*SECTIONS, "sweep", "seed"))
             if key != "seed" and not isinstance(value, Mapping):
                 raise InputError(f"{key} = {value!r} must be a section: write [{key}] and its keys below it.")
-        if self.seed is not None and (type(self.seed) is not int or self.seed < 0):
-            raise InputError(f"seed = {self.seed!r}: it must be a whole number, 0 or more.")
+        seed = self.settings.get("seed")
+        if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0):
+            raise InputError(f"seed = {seed!r}: it must be a whole number, 0 or more.")
 
     @classmethod
     def read(cls, path: str | Path) -> "Config":
@@ -48,7 +50,7 @@ class Config:
 
     @property
     def seed(self) -> int | None:
-        return self.settings.get("seed")
+        return None if self.settings.get("seed") is None else int(self.settings["seed"])
 
     def having(self, changes: Mapping[str, Any]) -> "Config":
         """A copy with dotted keys set. A key that is set is no longer swept."""

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from anysampler.core.errors import InputError
 from anysampler.fitting.fit import Fit
@@ -58,7 +58,8 @@ def export(results: Results, folder: Path, store: Store) -> None:
     store.write([("run", "study_tables", results.study_tables), ("run", "tables", names)])
     for name in names:
         write(results.table(name), folder / f"{name}.csv")
-    replace_file(folder / "posterior.nc", netcdf.encode(results))
+    with _replacing(folder / "posterior.nc") as stream:
+        netcdf.write(results, stream)
     replace_file(folder / "run.json", json.dumps(results.manifest, indent=2).encode())
 
 
@@ -93,11 +94,18 @@ def _stored_manifest(store: Store, folder: Path) -> dict[str, Any] | None:
 
 
 def replace_file(path: Path, content: bytes | memoryview) -> None:
+    with _replacing(path) as stream:
+        stream.write(content)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     """The file appears whole or not at all."""
     temporary = path.with_name(f".{path.name}.tmp")
     with explained(path):
         try:
-            temporary.write_bytes(content)
+            with temporary.open("w+b") as stream:
+                yield stream
             temporary.replace(path)
         finally:
             with suppress(OSError):

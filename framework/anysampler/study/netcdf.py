@@ -1,7 +1,6 @@
 """The draws in netCDF: one fit in ArviZ's layout, or a study's draws end to end."""
 
-import io
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -30,12 +29,11 @@ def attributes(manifest: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def encode(results: "Results") -> memoryview:
+def write(results: "Results", stream: BinaryIO) -> None:
     import h5netcdf
     import h5py
 
-    buffer = io.BytesIO()
-    with h5netcdf.File(buffer, "w") as file:
+    with h5netcdf.File(stream, "w") as file:
         file.attrs.update(attributes(results.manifest))
         for group_name, variables in groups(results.fits).items():
             group = file.create_group(group_name)
@@ -47,7 +45,6 @@ def encode(results: "Results") -> memoryview:
                     group.create_variable(name, dims, h5py.string_dtype(), data=x.astype(object))
                 else:
                     group.create_variable(name, dims, data=x.astype(np.int8) if x.dtype == bool else x)
-    return buffer.getbuffer()
 
 
 def _single(fit: Fit) -> Groups:

@@ -121,7 +121,7 @@ def _own_rows(results: Results, fits: list[Fit]) -> Iterator[Target]:
 
 def _new_rows(results: Results, fits: list[Fit], dataset: Dataset) -> Iterator[Target]:
     """Each group of new rows goes to the fits with its labels; rows without labels go to every fit."""
-    cells = {str(header): column.to_numpy(object) for header, column in dataset.cells.items()}
+    cells = {str(header): column.to_numpy() for header, column in dataset.with_numbers(dataset.cells).items()}
     match_case = results.manifest["variants"][fits[0].variant]["data"]["match_case"]
     names = [column_name(name) for name in dataset.groups[0].labels]
     owners: dict[tuple[str, ...], list[Fit]] = {}

@@ -50,7 +50,7 @@ def manifest(plan: Plan) -> dict[str, Any]:
         "format": FORMAT,
         "name": plan.config.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {name: version(name) for name in _PACKAGES},
+        "versions": dict(_versions()),
         "base": str(plan.config.base.resolve()),
         "table": str(path) if isinstance(path, str | Path) else None,
         "fits": len(plan.jobs),
@@ -63,6 +63,11 @@ def manifest(plan: Plan) -> dict[str, Any]:
         },
         "variants": described,
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES}
 
 
 def file_hash(cls: type) -> str | None:

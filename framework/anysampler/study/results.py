@@ -150,6 +150,8 @@ class Results:
             described = self.manifest["variants"][variant]
             options, base = dict(described["model"]), Path(self.manifest["base"])
             name = options.pop("name")
+            if self.folder and not base.is_dir():
+                base = self.folder / self.manifest["relative_base"]
             file = source_file(name, base)
             if file is None and name not in registry().names("model"):
                 raise InputError(

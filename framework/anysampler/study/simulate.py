@@ -16,6 +16,7 @@ from anysampler.fitting.summary import entry_names
 from anysampler.study.config import Config
 from anysampler.study.plan import Plan, describe
 from anysampler.study.results import stack
+from anysampler.tables import Dataset
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Simulation:
     table: DataFrame
     parameters: DataFrame
-    decimal: str
+    source: Dataset
     notes: list[str]
 
 
@@ -56,7 +57,7 @@ def simulate(config: Config) -> Simulation:
         if model.table_columns()[name].type in (int, bool) and not np.nansum(simulated[name] % 1):
             table[header] = table[header].astype("Int64")
     chosen = [f"Simulated {describe(first)}; choose another with --set."] * bool(first)
-    return Simulation(table, stack(truths), dataset.decimal, [*plan.notes, *chosen, f"Seed {seed}."])
+    return Simulation(table, stack(truths), dataset, [*plan.notes, *chosen, f"Seed {seed}."])
 
 
 def _refuse_shared_columns(responses: dict[str, str], sources: dict[str, str]) -> None:

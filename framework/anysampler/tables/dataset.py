@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from anysampler.core.arrays import Array
 from anysampler.core.table import Table
 from anysampler.tables.sheet import Sheet
@@ -39,3 +41,11 @@ class Dataset:
     def cells(self) -> "DataFrame":
         """The kept rows with all the file's columns, as the user wrote them."""
         return self._sheet.frame()
+
+    def with_numbers(self, frame: "DataFrame") -> "DataFrame":
+        """A frame made from `cells`, in which the model's number columns hold numbers, not their text."""
+        frame, order = frame.copy(), np.argsort(np.concatenate([it.rows for it in self.groups]))
+        for name, header in self.sources.items():
+            if self.groups[0].table[name].dtype.kind in "fi" and frame[header].dtype.kind not in "fi":
+                frame[header] = np.concatenate([group.table[name] for group in self.groups])[order]
+        return frame
