@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PEERS_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
 .PHONY: demo test bench
@@ -10,7 +11,17 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+
+bench: .venv/installed .venv-peers/installed
+	for name in htw beta_binomial two_moons emcee_overhead ebm everything; do \
+		OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py || exit; \
+	done
+
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -164,3 +164,10 @@ def test_list_shows_options_and_defaults(capsys):
     assert run("list", "exam") == 0
     assert 'retrieval = "nearest"' in capsys.readouterr().out
     assert run("list", "exma") == 2
+
+
+def test_a_run_still_predicts_after_its_project_has_moved():
+    run("init", "line", "here")
+    run("fit", "here/config.toml", "--out", "here/run", "--no-report")
+    shutil.move("here", "there")
+    assert run("predict", "there/run", "--out", "p.csv") == 0

@@ -121,3 +121,11 @@ def test_grid_search_includes_ends_and_reports_ties():
         identity([0.1]), "grid-search", values={"a": {"low": 0.01, "high": 10, "points": 4, "log": True}}
     )
     assert spaced.draws.values["a"].item() == pytest.approx(0.1)
+
+
+def test_draws_far_wider_than_the_posterior_are_unconverged():
+    problem = identity(np.ones(5), noise=0.1)
+    rejection = solve(problem, "abc", simulations=20_000, draws=200)
+    assert rejection.status == "unconverged"
+    assert "far wider than the posterior" in rejection.message
+    assert solve(problem, "abc-smc", draws=500, simulations=100_000).status == "approximate"

@@ -113,7 +113,7 @@ def test_only_variants_scored_on_the_same_rows_are_ranked_and_never_by_tolerance
     result = anysampler.fit({}, trials, sampler=sampler, fixed={"sigma": 0}, sweep=sweep, seed=1, workers=1)
     comparison = result.table("comparison")
     assert set(comparison["metric"]) == {"predictive_rmse"}
-    assert comparison.groupby("model.fit_to")["best"].sum().tolist() == [1, 1]
+    assert comparison.groupby("model.fit_to")["best"].sum().tolist() == [1, 2]  # They train alike.
     rows = result.select(model="exam", fit_to="test").predict().query("phase == 'test'")
     assert comparison["score"][2] == pytest.approx(np.sqrt(np.mean((rows["mean"] - rows["y"]) ** 2)))
 
@@ -186,3 +186,8 @@ def test_latents_too_large_to_store_are_still_summarised(monkeypatch):
     assert "p" not in result.draws
     assert "summarised from 500 draws" in result.fit.message
     assert result.summary()["mean"].iloc[-1] == pytest.approx(0.1707, abs=0.003)
+
+
+def test_simulate_in_python_gives_numbers():
+    table, truth = anysampler.simulate(EXAMPLES / "line" / "config.toml", {"fixed.sigma": 1e-9})
+    assert (table["y"] / table["x"]).tolist() == pytest.approx([truth["value"][0]] * 30)

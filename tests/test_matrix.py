@@ -1,0 +1,80 @@
+"""Every registered model under every registered sampler, against importance sampling from the prior."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pytest
+from support import ROOT, assert_moments, solve
+
+from anysampler import InputError, Problem
+from anysampler.core.arrays import take
+from anysampler.fitting.preflight import require_pairing
+from anysampler.registry import registry
+from anysampler.testing.designs import bound
+
+MODELS, SAMPLERS = registry().names("model"), registry().names("sampler")
+
+
+def documented(model, sampler):
+    """The entry for this pairing in the manual's table."""
+    rows = [
+        re.split(r"\s*\|\s*", line.replace("`", ""))[1:-1]
+        for line in (ROOT / "docs" / "samplers.md").read_text().splitlines()
+    ]
+    header = next(row for row in rows if row[:1] == ["model"])
+    return next(row for row in rows if row[:1] == [model])[header.index(sampler)]
+
+
+def ranks(p, problem, prior):
+    """Each entry as its quantile under the prior, which tames long tails and suits discrete values too."""
+    columns = []
+    for it in problem.space.free:
+        for draws, reference in zip(p[it.name].T, np.sort(prior[it.name].T), strict=True):
+            columns.append(np.searchsorted(reference, draws) / len(reference))
+    return np.array(columns)
+
+
+@cache
+def answer(name):
+    """Data simulated on the model's example, with enough fixed for prior draws to weigh the posterior."""
+    whole, fixed, rng = bound(name, None, {}, {}), {}, np.random.default_rng(0)
+    guess = solve(whole, "smc").draws.values
+    whole = whole.with_responses(whole.simulate(take(guess, slice(1)), rng))
+    for spare in sorted(whole.space.free, key=lambda it: (it.example.discrete, not it.parents)):
+        problem = Problem.build(whole.model, whole.table, whole.discrepancy, fixed=fixed)
+        p = problem.space.sample(rng, 400_000)
+        with np.errstate(all="ignore"):
+            log_likelihood = problem.log_likelihood(p)
+        weights = np.exp(log_likelihood - log_likelihood.max())
+        if (ess := weights.sum() ** 2 / np.square(weights).sum()) > 400:
+            break
+        fixed[spare.name] = guess[spare.name][0].tolist()
+    prior = {key: values[:5000] for key, values in p.items()}
+    x = ranks(p, problem, prior)
+    mean = np.average(x, axis=1, weights=weights)
+    variance, fourth = (np.average((x - mean[:, None]) ** n, axis=1, weights=weights) for n in (2, 4))
+    return whole, problem, prior, mean, np.sqrt(variance), fourth / variance**2, ess
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("name", MODELS)
+def test_pairing(name, sampler):
+    whole, problem, prior, mean, sd, kurtosis, ess = answer(name)
+    if documented(name, sampler) == "refused":
+        with pytest.raises(InputError, match=f"{sampler} cannot fit this model: .+ Samplers that can: .*smc"):
+            require_pairing(whole, registry().find("sampler", sampler)())
+        return
+    require_pairing(whole, registry().find("sampler", sampler)())
+    outcome = solve(problem, sampler)
+    x = ranks(outcome.draws.values, problem, prior)
+    assert outcome.status in documented(name, sampler).split(" or ")
+    if outcome.status == "ok":
+        for row in zip(x, mean, sd, kurtosis, strict=True):
+            assert_moments(*row[:3], ess=1 / (1 / ess + 1 / 400), kurtosis=max(row[3], 3))
+    elif x.shape[1] == 1:
+        assert (abs(x[:, 0] - mean) < 4 * sd).all()
+    elif outcome.status == "approximate":
+        assert (abs(x.mean(axis=1) - mean) < 2 * x.std(axis=1)).all()
+        assert (x.std(axis=1) > 0.7 * sd).all()
+        assert x.std(axis=1).min() < 0.8 * 12**-0.5  # The prior's own quantiles are uniform.
