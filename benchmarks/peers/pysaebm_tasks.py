@@ -1,4 +1,4 @@
-"""pysaebm's side of ebm.py, for the peers' Python. It takes a task and JSON arguments, and prints JSON."""
+"""pysaebm's side of the EBM benchmark. Reads a task and its arguments as JSON, and prints the answer."""
 
 import json
 import sys
@@ -65,6 +65,6 @@ def score(folder):
     ]
 
 
-if __name__ == "__main__":
-    task = {"generate": generate, "rate": rate, "fit": fit, "score": score}[sys.argv[1]]
-    print("\n" + json.dumps(task(*json.loads(sys.argv[2]))))
+given = json.load(sys.stdin)
+task = {"generate": generate, "rate": rate, "fit": fit, "score": score}[given["task"]]
+print("\n" + json.dumps({"answer": task(*given["arguments"])}))
