@@ -30,7 +30,7 @@ FALSE_ALARMS = 0.01
 """The promise. The tests spend under a third of it, which leaves room for a sampler's own small errors."""
 
 _CALIBRATION_LEVEL = 0.003
-_SUSPICIOUS, _SECOND_LOOK = 0.02, 3
+_SUSPICIOUS, _LOOKS = 0.02, 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,8 +87,8 @@ def check(
             tell(plan.variants[at].labels, found)
 
         sound = _examine_parts(plan, problems, Chance(destination.seed).shared_by(len(jobs)), note)
-        # Each variant is looked at twice at most, and the two looks share its level.
-        level = _CALIBRATION_LEVEL / len(jobs) / 2
+        # Every look at every variant is a chance of a false alarm.
+        level = _CALIBRATION_LEVEL / len(jobs) / _LOOKS
         calibrations = _calibrate(
             {at: jobs[at] for at in sound}, problems, simulations, destination.seed, level, pool, progress
         )
@@ -200,8 +200,9 @@ def _calibrate(
     # One fit shows whether a sampler gives a point, which has no ranks however often it runs.
     points = [at for at, it in calibrations.items() if it.fits[0].point]
     extend("Calibrating", [at for at in jobs if at not in points], range(1, simulations))
-    doubtful = [at for at, it in calibrations.items() if level <= it.p < _SUSPICIOUS]
-    extend("Looking closer", doubtful, range(simulations, _SECOND_LOOK * simulations))
+    for done in range(simulations, _LOOKS * simulations, simulations):
+        doubtful = [at for at, it in calibrations.items() if level <= it.p < _SUSPICIOUS]
+        extend("Looking closer", doubtful, range(done, done + simulations))
     return calibrations
 
 
