@@ -41,6 +41,7 @@ from anysampler_function_learning.design import Cells, Design
 Network: TypeAlias = Callable[[Array], Array]
 """The trained network: m at some stimuli, as ``(batch, stimuli)``."""
 
+_WEIGHT_OF_SPREAD = 8.0
 _MOST_DEFAULT_NODES = 100
 _FEWEST_DEFAULT_OUTPUTS = 12
 
@@ -212,10 +213,10 @@ class Learner(Model):
         return np.column_stack([means, data["design"].spread(y)]) if self.spread else means
 
     def summary_weights(self, data: Data) -> Array:
-        """The phases count alike. The spread counts as much as all the means, which reward low noise."""
+        """The phases count alike. The spread far outweighs the means, which reward low noise."""
         cells = data["design"].summary_cells
         phases = [np.full(size, 1 / size) for size in (cells.training, len(cells.test_x)) if size]
-        return np.append(np.concatenate(phases) / len(phases), [1.0] if self.spread else [])
+        return np.append(np.concatenate(phases) / len(phases), [_WEIGHT_OF_SPREAD] if self.spread else [])
 
     def simulate_summaries(self, p: Params, data: Data, rng: Rng) -> Array | None:
         overridden = (type(self).simulate, type(self).summaries) != (Learner.simulate, Learner.summaries)

@@ -163,7 +163,7 @@ class WrongEvidence(Smc):
         (check_discrepancy, ScalesByBatch, "taken singly"),
         (check_discrepancy, DividesByZero, r"`reweigh` gave \[inf\]"),
         (check_sampler, Uncounted, "30,000 evaluations, and reported 0"),
-        (check_sampler, SamplesInFinish, "39,800 evaluations, and reported 30,000"),
+        (check_sampler, SamplesInFinish, "40,000 evaluations, and reported 30,000"),
         (check_sampler, Unseeded, "one seed gave two"),
         (check_sampler, FixedSeed, "two seeds gave the same"),
         (check_sampler, KeepsGenerator, "a resumed fit differs"),

@@ -68,7 +68,7 @@ class Sampler(Options, ABC):
 
     @abstractmethod
     def finish(self, problem: Problem, state: State) -> Draws | None:
-        """The draws so far, or None if there are none. Outside the budget: 200 evaluations at most."""
+        """The draws so far, or None if there are none. It samples nothing, as the budget may be spent."""
 
     def progress(self, problem: Problem, state: State) -> float:
         """How much of the work is done; the run loop stops at 1. Markov chains need not say."""

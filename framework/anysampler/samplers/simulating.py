@@ -48,10 +48,11 @@ class Approximate(Sampler):
     def drawn(self, problem: Problem, history: Array, draws: Draws) -> Draws:
         """Add the message, and the history, which has a row of simulations and tolerance for each stage."""
         note, doubt = f"tolerance {draws.tolerance:.4g}.", draws.doubt
+        judged = not doubt and history[-1, 0] + 2 * _PAIRS <= self.max_evaluations
         if problem.noiseless:
             note += " The simulator has no noise, so the draws mark a best-fit region"
             note += " whose width the budget sets."
-        elif not doubt and (excess := _excess_width(problem, draws.values)).max() > _MOST_EXCESS:
+        elif judged and (excess := _excess_width(problem, draws.values)).max() > _MOST_EXCESS:
             note += (
                 " The draws are far wider than the posterior: across them a summary varies "
                 f"{excess.max():.0f} times as much as by the model's own noise. "

@@ -9,8 +9,7 @@ from scipy.stats import norm
 
 from anysampler.core.arrays import Array, batch_size
 from anysampler.core.errors import ModelError
-from anysampler.core.problem import Problem
-from anysampler.core.sampler import Draws, Sampler, State
+from anysampler.core.sampler import Draws, Sampler
 from anysampler.fitting.diagnostics import ess_and_rhat
 from anysampler.fitting.loop import TRUSTED, Checkpoint, Outcome, advance, sample
 from anysampler.fitting.preflight import flat
@@ -23,7 +22,7 @@ from anysampler.testing.randomness import no_global_state
 _APPROXIMATE_SHIFT, _APPROXIMATE_SD = 0.3, (0.8, 1.5)
 _EVIDENCE_ERROR = 0.3
 _DIAGNOSTIC_EVALUATIONS = 200
-"""What `finish` may spend outside the budget to judge its own draws."""
+"""What `finish` may spend unreported, within the cap, to judge its own draws."""
 
 
 class _Runs:
@@ -34,19 +33,11 @@ class _Runs:
         self._plain: dict[str, tuple[Outcome, int]] = {}
 
     def run(self, model: Known, seed: int, **changes: int) -> tuple[Outcome, int]:
-        """The outcome, and how many evaluations the model counted, less any diagnostic ones in `finish`."""
+        """The outcome, and how many evaluations the model counted."""
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
             raise Skipped(f"it refuses the test model: {cause}.")
-        calls, finish = problem.data["calls"], sampler.finish
-
-        def finishing(problem: Problem, state: State) -> Draws | None:
-            before = sum(calls)
-            draws = finish(problem, state)
-            calls.append(-min(sum(calls) - before, _DIAGNOSTIC_EVALUATIONS))
-            return draws
-
-        vars(sampler)["finish"] = finishing
+        calls = problem.data["calls"]
         with no_global_state("the sampler"):
             outcome = sample(problem, sampler, seed)
         if outcome.status == "failed":
@@ -91,16 +82,17 @@ def _follows_seed(runs: _Runs) -> None:
 
 def _keeps_budget(runs: _Runs) -> None:
     whole = runs.plain(Line())
-    cap = max(1, whole[1] // 3)
+    reported = whole[0].evaluations
     advice = "Evaluate through `problem`, never `problem.model`, and sample in `step`, not `finish`."
-    if whole[1] > whole[0].evaluations:
-        raise ModelError(f"it made {whole[1]:,} evaluations, and reported {whole[0].evaluations:,}. {advice}")
-    try:
-        counted = runs.run(Line(), runs.chance.seed, max_evaluations=cap)[1]
-    except Skipped:  # Refusing a budget is one way to keep to it.
-        return
-    if counted > cap:
-        raise ModelError(f"it made {counted:,} evaluations with max_evaluations = {cap:,}. {advice}")
+    if whole[1] > reported + _DIAGNOSTIC_EVALUATIONS:
+        raise ModelError(f"it made {whole[1]:,} evaluations, and reported {reported:,}. {advice}")
+    for cap in (max(1, reported // 3), max(1, reported)):
+        try:
+            counted = runs.run(Line(), runs.chance.seed, max_evaluations=cap)[1]
+        except Skipped:  # Refusing a budget is one way to keep to it.
+            continue
+        if counted > cap:
+            raise ModelError(f"it made {counted:,} evaluations with max_evaluations = {cap:,}. {advice}")
 
 
 def _resumes(runs: _Runs) -> None:
