@@ -58,7 +58,7 @@ def advance(
     """Run a fit to its end, or to the first step that ends after `seconds`."""
     if not problem.space.dimension:
         return _nothing_free(problem, sampler)
-    # Once glibc has freed one large block it keeps freed memory, and a model's temporaries stop page faulting.
+    # After freeing one large block glibc keeps freed memory, so a model's temporaries stop page faulting.
     np.empty(30_000_000, np.uint8)
     pause, rng = time.monotonic() + seconds, np.random.default_rng(seed)
     state, next_check, progress, spent = None, 0.0, 0.0, (0, 0.0)
