@@ -23,7 +23,7 @@ AGAINST_SCIPY = [
 ]
 
 
-@pytest.mark.parametrize(("prior", "known"), AGAINST_SCIPY, ids=repr)
+@pytest.mark.parametrize(("prior", "known"), AGAINST_SCIPY, ids=lambda it: type(it).__name__)
 def test_arguments_mean_what_they_say(prior, known):
     x = prior.sample(np.random.default_rng(0), 4000)
     assert stats.kstest(x[:, 0], known.cdf).pvalue > 1e-3

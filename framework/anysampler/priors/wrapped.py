@@ -49,7 +49,11 @@ class Scipy(Elementwise):
         return [cls("gumbel_r"), cls("weibull_min", {"c": [0.8, 3]}), cls("poisson", {"mu": 4})]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scipy) and repr(self) == repr(other)
+        return isinstance(other, Scipy) and self._identity() == other._identity()
+
+    def _identity(self) -> tuple[object, ...]:
+        arguments = {name: value.tolist() for name, value in self.parameters.items()}
+        return type(self._family), arguments, self.shape, self.labels
 
     def arguments(self) -> list[Numbers]:
         return [value for value in self.parameters.values() if value.ndim]
