@@ -2,11 +2,10 @@
 
 import hashlib
 import sys
-import sysconfig
 import types
 from pathlib import Path
 
-from anysampler.core.errors import InputError, blaming
+from anysampler.core.errors import LIBRARIES, InputError, blaming
 
 _loaded: dict[Path, tuple[types.ModuleType, dict[Path, bytes]]] = {}
 
@@ -51,7 +50,7 @@ def send_by_value(module: types.ModuleType) -> None:
     """Unless it is installed, and so on the workers too."""
     import cloudpickle
 
-    if not str(getattr(module, "__file__", "")).startswith(sysconfig.get_path("purelib")):
+    if not str(getattr(module, "__file__", "")).startswith(LIBRARIES):
         cloudpickle.register_pickle_by_value(module)
 
 

@@ -53,6 +53,11 @@ def test_a_seed_gives_the_same_draws_on_any_workers_in_any_order():
     assert not same_draws(serial, anysampler.fit(Mean, TABLE, workers=1, **settings | {"seed": 6}))
 
 
+def test_a_class_made_by_type_reaches_the_workers():
+    """Its `__module__` is `abc`, which must not be sent along."""
+    assert anysampler.fit(type("Made", (Mean,), {}), TABLE, by="id", workers=2).status == "ok"
+
+
 def test_a_drawn_seed_is_recorded():
     first = anysampler.fit(Mean, TABLE)
     assert same_draws(first, anysampler.fit(Mean, TABLE, seed=first.manifest["seed"]))

@@ -1,13 +1,16 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
 import difflib
+import site
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_NOT_THE_USERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")), "<frozen")
+LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+"""Where installed code lives."""
+_NOT_THE_USERS = (str(Path(__file__).parents[1]), *LIBRARIES, "<frozen")
 
 
 class InputError(ValueError):
