@@ -21,6 +21,7 @@ from anysampler.samplers.weights import effective_size, normalised, resample
 _PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
 # A proposal is this much wider than the last population. Part is wider still, to keep the weights even.
 _WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
+_MOST_REFITS = 3
 _DISTINCT_SHARE = 0.97
 # A generation that shrinks the proposal's log volume by less than this has stalled.
 _STALL = 0.25
@@ -47,7 +48,14 @@ class AbcSmc(Approximate):
         size = min(6 * _training(problem), self._budget() // 4)
         first = self._generation(size, final=size < 2 * _training(problem))
         seed = int(rng.integers(2**62))
-        return first | {"total": 0, "stalls": 0, "volume": np.inf, "seed": seed, "history": np.empty((0, 2))}
+        return first | {
+            "total": 0,
+            "stalls": 0,
+            "refits": 0,
+            "volume": np.inf,
+            "seed": seed,
+            "history": np.empty((0, 2)),
+        }
 
     def _generation(self, size: int, final: bool) -> State:
         return {"size": size, "final": final, "simulated": 0, "accepted": 0, "pool": {}}
@@ -58,8 +66,10 @@ class AbcSmc(Approximate):
         return self.simulations or min(max(100 * self.draws, 50_000), self.max_evaluations)
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        if not state["final"] and state["simulated"] >= state["size"]:
-            state = self._next_generation(problem, state, rng)
+        if self._overflowing(problem, state):
+            state = self._next_generation(problem, state, rng, clip=1) | {"refits": state["refits"] + 1}
+        elif not state["final"] and state["simulated"] >= state["size"]:
+            state = self._next_generation(problem, state, rng, clip=0.95)
         left = self._budget() - state["total"] if state["final"] else state["size"] - state["simulated"]
         most = min(problem.summary_batch, 4000 if self.tolerance is not None else left)
         z, p, log_prior = self._propose(problem, state, problem.budget.afford(min(left, most)), rng)
@@ -95,7 +105,7 @@ class AbcSmc(Approximate):
 
     def _pooled(self, problem: Problem, state: State, new: Params) -> Params:
         """This generation's closest simulations, closest first, with their log weights."""
-        pool, most = state["pool"], 20 * max(self.draws, _training(problem))
+        pool, most = state["pool"], self._pool_size(problem)
         worst = pool["distance"][-1] if pool and len(pool["distance"]) == most else np.inf
         new = take(new, np.flatnonzero(new["distance"] < worst))
         log_prior = new["log_prior"]
@@ -106,15 +116,15 @@ class AbcSmc(Approximate):
         both = join([pool, new]) if pool else new
         return take(both, np.argsort(both["distance"], kind="stable")[:most])
 
-    def _next_generation(self, problem: Problem, state: State, rng: Rng) -> State:
+    def _next_generation(self, problem: Problem, state: State, rng: Rng, clip: float) -> State:
+        """Weights are cut at the quantile `clip`, so that one heavy draw does not collapse the proposal."""
         pool, wanted = state["pool"], _training(problem)
         if len(pool["distance"]) < wanted:  # Most simulations were not finite, so carry on.
             return state | {"size": 2 * state["size"]}
         # Fitting to fewer than the last generation will keep would make its proposal too narrow.
         last = self._within_tolerance(pool) + int(4 * self.draws * state["simulated"] / self._budget())
         chosen = take(pool, slice(max(wanted, last)))
-        # One heavy weight must not collapse the proposal, which need only be roughly right.
-        weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], 0.95)))
+        weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], clip)))
         wide = _WIDEN * _WIDE ** (problem.space.dimension**-0.5)
         mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
         log_density = mixture.log_density(chosen["z"])
@@ -143,14 +153,21 @@ class AbcSmc(Approximate):
             0 if self.tolerance is None else int(np.searchsorted(pool["distance"], self.tolerance, "right"))
         )
 
+    def _pool_size(self, problem: Problem) -> int:
+        return 20 * max(self.draws, _training(problem))
+
+    def _overflowing(self, problem: Problem, state: State) -> bool:
+        """A pool that is all within the tolerance, and still not enough, has a region that was neglected."""
+        return bool(state["pool"]) and self._within_tolerance(state["pool"]) == self._pool_size(problem)
+
     def progress(self, problem: Problem, state: State) -> float:
         if self.tolerance is None:
             return state["total"] / self._budget()
         if self.hopeless(state["accepted"], state["simulated"]):
             return 1.0
-        within = self._within_tolerance(state["pool"]) if state["pool"] else 0
-        if within == 20 * max(self.draws, _training(problem)):
+        if self._overflowing(problem, state) and state["refits"] == _MOST_REFITS:
             return 1.0
+        within = self._within_tolerance(state["pool"]) if state["pool"] else 0
         return _adequacy(state["pool"]["log_weight"][:within], self.draws) if within else 0.0
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
@@ -161,7 +178,7 @@ class AbcSmc(Approximate):
             return None
         count, doubt = self._within_tolerance(pool), ""
         if not count or _adequacy(pool["log_weight"][:count], self.draws) < 1:
-            if self.tolerance is not None:
+            if self.tolerance is not None and count < self.draws:
                 doubt = self.unreachable(state["accepted"], state["simulated"], pool["distance"][0])
             count = _fewest_adequate(pool, self.draws)
         pool = take(pool, slice(count))
@@ -171,7 +188,7 @@ class AbcSmc(Approximate):
         )
         ess = min(effective_size(weights), self.draws)
         if ess < self.draws / 2 and not doubt:
-            doubt = f"the weights collapsed to {ess:.0f} effective draws. Raise `simulations`."
+            doubt = f"the weights collapsed to {ess:.0f} effective draws. Simulate more, or use abc."
         z = _adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
         rng = np.random.default_rng(state["seed"])
         chosen = rng.permutation(resample(weights, self.draws, rng))
