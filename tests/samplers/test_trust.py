@@ -5,7 +5,7 @@ import pytest
 from support import LIKELIHOOD_SAMPLERS, assert_moments, density_model, problem_of, solve
 
 import anysampler
-from anysampler import ModelError, Normal, UntrustedFit
+from anysampler import InverseGamma, ModelError, Normal, UntrustedFit
 
 
 def two_modes(p):
@@ -96,6 +96,15 @@ def test_a_nan_in_mid_run_names_the_values_and_keeps_the_draws(sampler, good_cal
     assert len(result.draws["x"]) > 50
 
 
+@pytest.mark.parametrize("sampler", ["grid", "smc", "gibbs"])
+def test_a_prior_so_vague_that_its_draws_overflow(sampler):
+    """Twenty observations with a known mean and a sum of squares of 60."""
+    model = density_model(lambda p: -10 * np.log(p["v"]) - 30 / p["v"], v=InverseGamma(0.001, 0.001))
+    outcome = solve(problem_of(model), sampler)
+    assert outcome.status == "ok"
+    assert_moments(1 / outcome.draws.values["v"], 10 / 30, 10**0.5 / 30)
+
+
 def test_a_grid_that_is_too_coarse_is_not_ok():
     ring = density_model(lambda p: -(((np.hypot(p["a"], p["b"]) - 1) / 1e-4) ** 2), a=Normal(), b=Normal())
     outcome = solve(problem_of(ring), "grid", max_points=20_000)
@@ -106,5 +115,5 @@ def test_the_grid_finds_a_narrow_mode_beside_a_broad_one():
     def spike(p):
         return np.logaddexp(-0.5 * (p["x"] - 3) ** 2, np.log(1e3) - 0.5 * ((p["x"] + 3) / 1e-3) ** 2)
 
-    outcome = solve(problem_of(density_model(lambda p: spike(p), x=Normal(0, 3))), "grid")
+    outcome = solve(problem_of(density_model(spike, x=Normal(0, 3))), "grid")
     assert outcome.status != "ok" or np.mean(outcome.draws.values["x"] < -2) == pytest.approx(0.5, abs=0.05)

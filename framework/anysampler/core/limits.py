@@ -10,6 +10,8 @@ DRAWS = 1_000_000
 """Draws asked of one fit."""
 STORED_VALUES = 100_000_000
 """Draws times parameters in one fit."""
+POPULATION_VALUES = 10_000_000
+"""The same, for a sampler that works on a whole population at once."""
 PREDICTED_VALUES = 20_000_000
 """Rows of a table of predictions."""
 GRID_POINTS = 100_000_000

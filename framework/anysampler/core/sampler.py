@@ -40,6 +40,7 @@ class Sampler(Options, ABC):
     markov: ClassVar[bool] = False
     """Whether the draws are Markov chains, which the run loop stops on ESS and R-hat."""
     most_parameters: ClassVar[int] = limits.PARAMETERS
+    most_values: ClassVar[int] = limits.STORED_VALUES
     by_parameter: ClassVar[tuple[str, ...]] = ()
     """Options that are tables by parameter name. In a sweep, each model gets the entries that it has."""
 
@@ -54,8 +55,8 @@ class Sampler(Options, ABC):
             return cause
         if count > self.most_parameters:
             return f"it takes at most {self.most_parameters:,} free scalars, and there are {count:,}"
-        if count * self.draws > limits.STORED_VALUES:
-            return f"{self.draws:,} draws x {count:,} parameters is past the limit, {limits.STORED_VALUES:,}"
+        if count * self.draws > self.most_values:
+            return f"{self.draws:,} draws x {count:,} parameters is past the limit, {self.most_values:,}"
         return None
 
     @abstractmethod

@@ -14,6 +14,7 @@ from anysampler.core.arrays import Array, Params, Rng, join, take
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
+from anysampler.samplers.closest import adequacy, adjusted, fewest_adequate
 from anysampler.samplers.mixture import Mixture, fit_mixture
 from anysampler.samplers.simulating import Approximate
 from anysampler.samplers.weights import effective_size, normalised, resample
@@ -22,7 +23,6 @@ _PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
 # A proposal is this much wider than the last population. Part is wider still, to keep the weights even.
 _WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
 _MOST_REFITS = 3
-_DISTINCT_SHARE = 0.97
 # A generation that shrinks the proposal's log volume by less than this has stalled.
 _STALL = 0.25
 
@@ -31,6 +31,7 @@ class AbcSmc(Approximate):
     """Sequential ABC with adaptive tolerances and local proposal kernels."""
 
     most_parameters = limits.CORRELATED_PARAMETERS
+    most_values = limits.POPULATION_VALUES
 
     simulations: int | None = option(None, "the budget; by default 100 x draws, and at least 50,000", ge=1)
     adjust: bool = option(False, "correct the draws by linear regression on their summaries")
@@ -90,11 +91,9 @@ class AbcSmc(Approximate):
     def _propose(self, problem: Problem, state: State, n: int, rng: Rng) -> tuple[Array, Params, Array]:
         space = problem.space
         from_prior = rng.random(n) < state.get("prior_share", 1)
-        z = (
-            Mixture(**state["mixture"]).sample(n, rng)
-            if "mixture" in state
-            else np.empty((n, space.dimension))
-        )
+        z = np.empty((n, space.dimension))
+        if "mixture" in state:
+            z = Mixture(**state["mixture"]).sample(n, rng)
         if from_prior.any():
             z[from_prior] = space.unconstrain(space.sample(rng, int(from_prior.sum())), rng)
         p, log_prior = space.constrain(z)
@@ -149,16 +148,16 @@ class AbcSmc(Approximate):
         return state | self._generation(size, final) | following | {"history": history}
 
     def _within_tolerance(self, pool: Params) -> int:
-        return (
-            0 if self.tolerance is None else int(np.searchsorted(pool["distance"], self.tolerance, "right"))
-        )
+        if self.tolerance is None or not pool:
+            return 0
+        return int(np.searchsorted(pool["distance"], self.tolerance, "right"))
 
     def _pool_size(self, problem: Problem) -> int:
         return 20 * max(self.draws, _training(problem))
 
     def _overflowing(self, problem: Problem, state: State) -> bool:
         """A pool that is all within the tolerance, and still not enough, has a region that was neglected."""
-        return bool(state["pool"]) and self._within_tolerance(state["pool"]) == self._pool_size(problem)
+        return self._within_tolerance(state["pool"]) == self._pool_size(problem)
 
     def progress(self, problem: Problem, state: State) -> float:
         if self.tolerance is None:
@@ -167,8 +166,8 @@ class AbcSmc(Approximate):
             return 1.0
         if self._overflowing(problem, state) and state["refits"] == _MOST_REFITS:
             return 1.0
-        within = self._within_tolerance(state["pool"]) if state["pool"] else 0
-        return _adequacy(state["pool"]["log_weight"][:within], self.draws) if within else 0.0
+        within = self._within_tolerance(state["pool"])
+        return adequacy(state["pool"]["log_weight"][:within], self.draws) if within else 0.0
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
         pool = state["pool"]
@@ -177,19 +176,17 @@ class AbcSmc(Approximate):
         if not pool or not len(pool["distance"]):
             return None
         count, doubt = self._within_tolerance(pool), ""
-        if not count or _adequacy(pool["log_weight"][:count], self.draws) < 1:
+        if not count or adequacy(pool["log_weight"][:count], self.draws) < 1:
             if self.tolerance is not None and count < self.draws:
                 doubt = self.unreachable(state["accepted"], state["simulated"], pool["distance"][0])
-            count = _fewest_adequate(pool, self.draws)
+            count = fewest_adequate(pool, self.draws)
         pool = take(pool, slice(count))
-        weights, tolerance = (
-            normalised(pool["log_weight"]),
-            float(max(pool["distance"][-1], self.tolerance or 0)),
-        )
+        weights = normalised(pool["log_weight"])
+        tolerance = float(max(pool["distance"][-1], self.tolerance or 0))
         ess = min(effective_size(weights), self.draws)
         if ess < self.draws / 2 and not doubt:
             doubt = f"the weights collapsed to {ess:.0f} effective draws. Simulate more, or use abc."
-        z = _adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
+        z = adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
         rng = np.random.default_rng(state["seed"])
         chosen = rng.permutation(resample(weights, self.draws, rng))
         p, _ = problem.space.constrain(z[chosen])
@@ -206,28 +203,3 @@ def _training(problem: Problem) -> int:
 def _log_weights(log_ratio: Array, prior_share: float) -> Array:
     """ln(prior / proposal), from ln(mixture / prior)."""
     return -np.logaddexp(np.log(prior_share), np.log1p(-prior_share) + log_ratio)
-
-
-def _fewest_adequate(pool: Params, draws: int) -> int:
-    """How many of the closest it takes to be adequate; or, if none are, to come nearest."""
-    count, tried = min(draws, len(pool["distance"])), {}
-    while True:
-        tried[count] = _adequacy(pool["log_weight"][:count], draws)
-        if tried[count] >= 1 or count == len(pool["distance"]):
-            return max(tried, key=tried.__getitem__)
-        count = min(count + count // 20 + 1, len(pool["distance"]))
-
-
-def _adequacy(log_weights: Array, draws: int) -> float:
-    """At least 1 if resampling gives `draws` effective draws with hardly any repeats."""
-    weights = normalised(log_weights)
-    distinct = np.minimum(weights, 1 / draws).sum()
-    return float(min((effective_size(weights) + 1e-6) / draws, distinct / _DISTINCT_SHARE))
-
-
-def _adjusted(z: Array, misses: Array, weights: Array) -> Array:
-    centred = misses - weights @ misses
-    scale = np.sqrt(weights @ centred**2) + 1e-12 * np.abs(misses).max(axis=0) + 1e-300
-    root = np.sqrt(weights)[:, None]
-    slopes = np.linalg.lstsq(root * centred / scale, root * (z - weights @ z), rcond=1e-3)[0]
-    return z - (misses / scale) @ slopes

@@ -36,32 +36,32 @@ class Grid(Sampler):
     max_points: int = option(2_000_000, "the most cells in the finest grid", ge=1000, le=limits.GRID_POINTS)
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        space = problem.space
-        low, high = np.quantile(space.unconstrain(space.sample(rng, 1000), rng), [0.001, 0.999], axis=0)
-        counts = np.full(space.dimension, _FIRST_POINTS[space.dimension])
-        while True:
-            lattice = Lattice.empty(low, (high - low) / counts).including(box(counts), problem.log_posterior)[
-                0
-            ]
-            counts = 2 * counts
-            if lattice.values.max() > -np.inf or counts.prod() > self.max_points:
-                break
+        lattice = self._first_grid(problem, rng)
         if lattice.values.max() == -np.inf:
             return {"finished": True}
-        around = lattice.values_at(neighbours(lattice.cells))
-        peaks = np.flatnonzero(
-            ~(around > lattice.values[:, None, None]).any(axis=(1, 2)) & (lattice.values > -np.inf)
-        )
+        higher = lattice.values_at(neighbours(lattice.cells)) > lattice.values[:, None, None]
+        peaks = np.flatnonzero(~higher.any(axis=(1, 2)) & (lattice.values > -np.inf))
         peaks = peaks[np.argsort(-lattice.values[peaks], kind="stable")[:_MOST_SUMMITS]]
-        summits = _climb(
-            problem, lattice.points(lattice.cells[peaks]), lattice.values[peaks], lattice.width, rng
-        )
-        return {
+        z, heights = lattice.points(lattice.cells[peaks]), lattice.values[peaks]
+        first = {
             "lattice": lattice._asdict(),
             "frontier": _heavy(lattice),
             "log_evidence": np.inf,
             "splits": 0,
-        } | summits
+        }
+        return first | _climb(problem, z, heights, lattice.width, rng)
+
+    def _first_grid(self, problem: Problem, rng: Rng) -> Lattice:
+        """Over the prior, and fine enough that the data are possible somewhere on it."""
+        z = problem.space.unconstrain(problem.space.sample(rng, 1000), rng)
+        low, high = np.quantile(z[np.isfinite(z).all(axis=1)], [0.001, 0.999], axis=0)
+        counts = np.full(len(low), _FIRST_POINTS[len(low)])
+        while True:
+            empty = Lattice.empty(low, (high - low) / counts)
+            lattice, *_ = empty.including(box(counts), problem.log_posterior)
+            counts = 2 * counts
+            if lattice.values.max() > -np.inf or counts.prod() > self.max_points:
+                return lattice
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         lattice, frontier = Lattice(**state["lattice"]), state["frontier"]
@@ -82,20 +82,16 @@ class Grid(Sampler):
         summit_cells = lattice.cells_at(state["summits"])
         missed = ~(lattice.values_at(summit_cells) > state["heights"] - 2)
         missed &= state["heights"] + log_volume > log_evidence - 7
-        if not coarse.any() and (
-            missed.any() or abs(log_evidence - state["log_evidence"]) > _EVIDENCE_CHANGE
-        ):
+        changed = abs(log_evidence - state["log_evidence"]) > _EVIDENCE_CHANGE
+        if not coarse.any() and (missed.any() or changed):
             coarse[:] = True
         room = len(heavy) * 2 ** coarse.sum() <= self.max_points and state["splits"] < _MOST_SPLITS
         if not (coarse.any() and room and whole):
-            fine = bool(whole and not coarse.any())
-            return {"finished": True, "fine": fine, "log_evidence": log_evidence} | self._draw(
-                problem, lattice, rng
-            )
+            end = {"finished": True, "fine": bool(whole and not coarse.any()), "log_evidence": log_evidence}
+            return end | self._draw(problem, lattice, rng)
         finer, parts = lattice.split(heavy, coarse)
-        finer = finer.including(np.vstack([parts, finer.cells_at(state["summits"])]), problem.log_posterior)[
-            0
-        ]
+        cells = np.vstack([parts, finer.cells_at(state["summits"])])
+        finer, *_ = finer.including(cells, problem.log_posterior)
         changes = {"frontier": _heavy(finer), "log_evidence": log_evidence, "splits": state["splits"] + 1}
         return state | changes | {"lattice": finer._asdict()}
 

@@ -22,9 +22,13 @@ class Smc(Sampler):
 
     needs = "likelihood"
     most_parameters = limits.CORRELATED_PARAMETERS
+    most_values = limits.POPULATION_VALUES
 
     particles: int = option(2000, "the population, or `draws` if that is more", ge=1000, le=limits.DRAWS)
     moves: int = option(60, "the most moves in a stage; five times as many at the posterior", ge=1)
+
+    def refusal(self, problem: Problem) -> str | None:
+        return Sampler.refusal(self.replace(draws=self._tempering().particles), problem)
 
     def _tempering(self) -> Tempering:
         particles = max(self.particles, self.draws)
