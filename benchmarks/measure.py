@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -32,26 +31,25 @@ def best(work, repeats=3, clock=time.process_time):
     return min(times), result
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
+
 def process(*arguments, stdin=""):
     """A whole process: its seconds by the wall clock, the peak MB of it or any child, and its output."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, arguments)),
-            stdin=subprocess.PIPE,
-            stdout=out,
-            stderr=errors,
-            text=True,
-            env=ENVIRONMENT,
-        )
-        with child.stdin:
-            child.stdin.write(stdin)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - began
-        out.seek(0), errors.seek(0)
-        if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in (said := errors.read()):
-            sys.exit(f"{arguments} failed:\n{errors.read() or said}")
-        return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), out.read()
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, arguments)]
+    done = subprocess.run(launch, input=stdin, capture_output=True, text=True, env=ENVIRONMENT)
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
+        sys.exit(f"{arguments} failed:\n{done.stderr}")
+    output, _, costs = done.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, costs.split())
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), output
 
 
 def command(*arguments):

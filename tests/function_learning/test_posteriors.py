@@ -5,7 +5,7 @@ import pytest
 from support import LIKELIHOOD_SAMPLERS, assert_moments, problem_of, quadrature, solve
 
 from anysampler import HalfNormal, LogNormal
-from anysampler_function_learning import EXAM
+from anysampler_function_learning import ALM, EXAM
 
 NODES = [100, 350, 600, 800, 1000, 1200]
 # The true lr and sigma, and a box in ln c and lr that holds the posterior.
@@ -51,3 +51,22 @@ def test_abc_learns_sigma():
     sigma = solve(person(0.5, 150, {}), "abc-smc", draws=500).draws.values["sigma"]
     assert np.quantile(sigma, 0.025) < 150 < np.quantile(sigma, 0.975)
     assert sigma.std() < 30
+
+
+def learner_with_a_hidden_needle(seed):
+    """Beside the broad mode, at lr above 4, lies a thin one that about 1 prior draw in 100,000 lands on."""
+    rng = np.random.default_rng(seed)
+    x = np.r_[rng.permutation(np.resize(np.linspace(30, 70, 4), 40)), np.linspace(0, 100, 8)]
+    columns = {"phase": ["train"] * 40 + ["test"] * 8, "x": x, "target": 2 * x + 30}
+    return problem_of(ALM(), columns | {"y": rng.normal(2 * x + 30, 12)})
+
+
+@pytest.mark.parametrize(("data", "share"), [(1, 0.78), (10, 0.93), (28, 0.7)])
+def test_a_needle_beside_a_broad_mode_is_found(data, share):
+    """The shares come from 2 million points spread evenly over ln c and lr, with sigma integrated out."""
+    problem = learner_with_a_hidden_needle(data)
+    for seed in range(3):
+        outcome = solve(problem, "smc", seed)
+        assert outcome.status == "ok"
+        assert np.mean(outcome.draws.values["lr"] > 4.2) == pytest.approx(share, abs=0.04)
+    assert solve(problem, "grid", max_points=300_000).status == "unconverged"

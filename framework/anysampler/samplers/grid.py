@@ -14,12 +14,15 @@ from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.samplers.lattice import Lattice, box, neighbours
+from anysampler.samplers.prospecting import scatter
 from anysampler.samplers.weights import log_sum, normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0
 """Cells this far below the highest, in log density, have no mass to speak of."""
 _MOST_SUMMITS = 64
+_SEARCHED = 3000
+"""Points, for each parameter, in the last search for a mode."""
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
 _CURVATURE, _CURVATURE_OF_STEPS = 0.5, 0.03
@@ -81,14 +84,21 @@ class Grid(Sampler):
         coarse = _curvature(lattice, heavy) > _allowed_curvature(problem)
         summit_cells = lattice.cells_at(state["summits"])
         missed = ~(lattice.values_at(summit_cells) > state["heights"] - 2)
-        missed &= state["heights"] + log_volume > log_evidence - 7
+        missed &= state["heights"] + log_volume > log_evidence - 9
         changed = abs(log_evidence - state["log_evidence"]) > _EVIDENCE_CHANGE
         if not coarse.any() and (missed.any() or changed):
             coarse[:] = True
         room = len(heavy) * 2 ** coarse.sum() <= self.max_points and state["splits"] < _MOST_SPLITS
         if not (coarse.any() and room and whole):
             end = {"finished": True, "fine": bool(whole and not coarse.any()), "log_evidence": log_evidence}
-            return end | self._draw(problem, lattice, rng)
+            end |= self._draw(problem, lattice, rng)
+            found = _overlooked(problem, lattice, rng) if end["fine"] and "searched" not in state else {}
+            if not found:
+                return end
+            summits = {name: np.concatenate([state[name], values]) for name, values in found.items()}
+            cells = lattice.cells_at(found["summits"])
+            lattice, *_ = lattice.including(cells, problem.log_posterior)
+            return state | summits | {"lattice": lattice._asdict(), "frontier": cells, "searched": True}
         finer, parts = lattice.split(heavy, coarse)
         cells = np.vstack([parts, finer.cells_at(state["summits"])])
         finer, *_ = finer.including(cells, problem.log_posterior)
@@ -138,6 +148,20 @@ def _allowed_curvature(problem: Problem) -> Array:
     for it in problem.space.free:
         allowed[it.span] = _CURVATURE_OF_STEPS if it.example.discrete else _CURVATURE
     return allowed
+
+
+def _overlooked(problem: Problem, lattice: Lattice, rng: Rng) -> State:
+    """Any summits that a search around the posterior finds where the grid sees far less, or nothing."""
+    points = scatter(
+        lattice.points(lattice.cells[resample(normalised(lattice.values), 1000, rng)]),
+        _SEARCHED * len(lattice.width),
+        rng,
+    )
+    heights, seen = problem.log_posterior(points), lattice.values_at(lattice.cells_at(points))
+    top = lattice.values.max()
+    leads = np.flatnonzero((heights > top - _DEPTH + 3) & ~(seen > top - _DEPTH))
+    leads = leads[np.argsort(-heights[leads], kind="stable")[:_MOST_SUMMITS]]
+    return _climb(problem, points[leads], heights[leads], lattice.width, rng) if len(leads) else {}
 
 
 def _climb(problem: Problem, z: Array, heights: Array, width: Array, rng: Rng) -> State:

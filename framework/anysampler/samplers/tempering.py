@@ -5,7 +5,7 @@ moves until the particles have forgotten where the stage began. Each half of the
 mixture fitted to the other half, since a proposal fitted to the points that it moves is biased towards them.
 
 A population can arrive well mixed and yet short of the posterior, as it does at a funnel. So at beta = 1 the
-stages go on, as rounds, until the later half of them shows no drift.
+stages go on, as rounds, until the later half of them shows no drift, and a search nearby finds no other mode.
 """
 
 from dataclasses import dataclass
@@ -17,10 +17,12 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.samplers.landmarks import drifted, measures, memory
 from anysampler.samplers.mixture import Mixture, fit_mixture
+from anysampler.samplers.prospecting import MOST_PARAMETERS, prospect
 from anysampler.samplers.weights import effective_size, normalised, resample
 
 _MEMORY_BETWEEN_STAGES = 0.25
 _MOVES_BETWEEN_FITS = 12
+_MOST_SEARCHES = 2
 _LEAPING_SHARE = 0.12
 
 
@@ -52,6 +54,7 @@ class Tempering:
             "climbing": False,
             "easy": False,
             "rounds": 0,
+            "searches": 0,
             "earlier": {},
         }
 
@@ -66,18 +69,32 @@ class Tempering:
         for _ in range(_MOVES_BETWEEN_FITS):
             state = self._move(problem, state, rng)
             if self._settled(state):
-                return self._end_round(state) if state["beta"] == 1 else state
+                return self._end_round(problem, state, rng) if state["beta"] == 1 else state
         return state
 
-    def _end_round(self, state: State) -> State:
+    def _end_round(self, problem: Problem, state: State, rng: Rng) -> State:
         if state["memory"] > self.final_memory:
             return state | {"fault": f"the particles had not mixed after {state['moves']} moves"}
         rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
         earlier = {key: it for key, it in state["earlier"].items() if int(key) >= rounds // 2}
         state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
         if rounds >= self.rounds[0] and not drifted(earlier[str(rounds // 2)], now):
-            return state | {"fault": ""}
+            return self._search(problem, state, rng)
         return state | {"fault": "the particles are still drifting"} if rounds == self.rounds[1] else state
+
+    def _search(self, problem: Problem, state: State, rng: Rng) -> State:
+        """Plant some particles on any mode that was missed. The rounds begin again, and settle its mass."""
+        if state["searches"] == _MOST_SEARCHES or problem.space.dimension > MOST_PARAMETERS:
+            return state | {"fault": ""}
+        mixture = Mixture(**state["mixtures"]["first"])
+        found = prospect(problem, state["z"][self.halves()["first"]], mixture, self.particles // 10, rng)
+        if not len(found):
+            return state | {"fault": ""}
+        places = rng.choice(self.particles, len(found), replace=False)
+        planted = {name: state[name].copy() for name in ("z", "log_prior", "log_likelihood")}
+        for values, new in zip(planted.values(), (found, *problem.log_densities(found)), strict=True):
+            values[places] = new
+        return state | planted | {"searches": state["searches"] + 1, "rounds": 0, "earlier": {}}
 
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
