@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,9 @@ def assert_as_unbroken(config, out):
 )
 def test_a_killed_study(tmp_path, capsys, how, workers):
     config, out, trail = write_study(tmp_path / "study", 16), tmp_path / "run", tmp_path / "trail"
-    process = launch(["anysampler", *command(config, out, "--workers", workers)], trail)
+    # A suite that was started in the background would pass on an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = launch(["anysampler", *command(config, out, "--workers", workers)], trail, preexec_fn=heed)
     wait_for(trail, lambda lines: len({line[-1] for line in lines}) > 6)
     assert main(command(config, out)) == 2
     assert "another run is using" in capsys.readouterr().err
