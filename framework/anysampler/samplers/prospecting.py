@@ -31,10 +31,11 @@ def prospect(problem: Problem, z: Array, mixture: Mixture, n: int, rng: Rng) -> 
     """
     # A posterior that one component fits well is the least likely to hide a ridge.
     expected, effort = mixture.log_density, 6 if len(mixture.shares) == 1 else 40
-    usual = np.quantile(problem.log_posterior(z) - expected(z), 0.995)
+    among = expected(z)
+    usual = np.quantile(problem.log_posterior(z) - among, 0.995)
     points = scatter(z, effort * len(z), rng)
     heights, predicted = problem.log_posterior(points), expected(points)
-    outside = predicted < np.quantile(expected(z), 0.01)
+    outside = predicted < np.quantile(among, 0.01)
     leads = np.argsort(np.where(outside, predicted - heights, np.inf))[:_LEADS]
     leads = leads[heights[leads] > -np.inf]
     points, heights = _wander(problem, points[leads], heights[leads], z.std(axis=0), 8, rng)

@@ -93,7 +93,7 @@ def _stored_manifest(store: Store, folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
-def replace_file(path: Path, content: bytes | memoryview) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     with _replacing(path) as stream:
         stream.write(content)
 

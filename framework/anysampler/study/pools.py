@@ -1,6 +1,9 @@
 """Where work runs: local processes or a Dask cluster, behind one interface."""
 
+import os
 import pickle
+import signal
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -8,6 +11,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from anysampler.core.errors import InputError, blaming
 
@@ -103,9 +107,6 @@ def _connect(address: str) -> Any:
 
 def _follow_parent() -> None:
     """A local worker leaves Ctrl-C to its parent, and does not outlive it."""
-    import os
-    import signal
-    import threading
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:
@@ -122,7 +123,5 @@ def _call(payload: bytes) -> Any:
 
 
 def _map(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    import numpy as np
-
     with np.errstate(all="ignore"):
         return [function(item) for item in items]
