@@ -14,6 +14,7 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.core.table import Column, Table
 from anysampler.core.update import Update
+from anysampler.priors.angles import VonMises
 from anysampler.priors.continuous import (
     Beta,
     Exponential,
@@ -78,6 +79,7 @@ __all__ = [
     "Uniform",
     "UntrustedFit",
     "Update",
+    "VonMises",
     "fit",
     "hookimpl",
     "kernel",

@@ -1,7 +1,7 @@
 """The plugin that registers the framework's own priors, discrepancies and samplers."""
 
 from anysampler import discrepancies
-from anysampler.priors import continuous, vectors, wrapped
+from anysampler.priors import angles, continuous, vectors, wrapped
 from anysampler.registry import hookimpl
 from anysampler.samplers.abc_smc import AbcSmc
 from anysampler.samplers.ensemble import Emcee
@@ -15,6 +15,7 @@ from anysampler.samplers.smc import Smc
 @hookimpl
 def anysampler_priors() -> dict[str, type]:
     classes = [
+        angles.VonMises,
         continuous.Beta,
         continuous.Exponential,
         continuous.Gamma,

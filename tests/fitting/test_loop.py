@@ -20,7 +20,7 @@ def test_max_evaluations_is_hard_and_counted(name):
         setattr(owner, method, lambda p, f=original: counted.append(len(next(iter(p.values())))) or f(p))
     outcome = solve(problem, name, max_evaluations=4321)
     assert sum(counted) - 1 <= outcome.evaluations <= 4321
-    assert outcome.status == "unconverged" or name == "abc-smc"  # which makes the most of any budget
+    assert outcome.status == "unconverged"
 
 
 def test_max_seconds_stops_a_slow_model():
@@ -30,7 +30,7 @@ def test_max_seconds_stops_a_slow_model():
 
     outcome = solve(problem_of(density_model(slow, x=Normal())), "emcee", max_seconds=0.1)
     assert outcome.status == "unconverged"
-    assert "max_seconds = 0.1" in outcome.message
+    assert outcome.message == "stopped at max_seconds = 0.1; raise it to go further. There are no draws yet."
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

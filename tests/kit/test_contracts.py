@@ -143,7 +143,7 @@ class NoJacobian(Importance):
 class WrongEvidence(Smc):
     def finish(self, problem, state):
         draws = super().finish(problem, state)
-        return draws and Draws(draws.values, log_evidence=state["log_evidence"] + 1)
+        return draws and Draws(draws.values, log_evidence=state.get("log_evidence", 0) + 1)
 
 
 @pytest.mark.parametrize(

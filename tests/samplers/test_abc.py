@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_moments, example, problem_of, solve
 
-from anysampler import InputError, Model, Normal, Scipy, Uniform
+from anysampler import InputError, LogNormal, Model, Normal, Scipy, Uniform
 from anysampler.discrepancies import Euclidean
 from anysampler.samplers.rejection import Abc, adapt
 
@@ -61,7 +63,8 @@ def test_the_draws_are_the_closest_of_all_simulations(options):
     outcome = solve(problem, "abc", draws=100, **options)
     assert np.array_equal(np.sort(outcome.draws.discrepancy), np.sort(np.concatenate(seen))[:100])
     assert outcome.draws.tolerance == outcome.draws.discrepancy.max()
-    assert outcome.evaluations == sum(map(len, seen)) == options.get("simulations", outcome.evaluations)
+    assert sum(map(len, seen)) == options.get("simulations", 30_000)
+    assert outcome.evaluations == sum(map(len, seen)) + 100  # which check the draws
     assert outcome.status == "approximate"
     assert "best-fit region" in outcome.message
 
@@ -129,3 +132,70 @@ def test_draws_far_wider_than_the_posterior_are_unconverged():
     assert rejection.status == "unconverged"
     assert "far wider than the posterior" in rejection.message
     assert solve(problem, "abc-smc", draws=500, simulations=100_000).status == "approximate"
+
+
+class Mean(Model):
+    """Twenty values with unit noise. Under the prior, the posterior has 20 / 21 of their mean."""
+
+    columns = {"y": float}
+    response = "y"
+
+    def priors(self, data):
+        return {"mu": Normal(0, 1)}
+
+    def simulate(self, p, data, rng):
+        return rng.normal(p["mu"], 1, (len(p["mu"]), 20))
+
+    def summaries(self, y, data):
+        return y.mean(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "mean"), [("abc", 5), ("abc", 12), ("abc-smc", 12), ("abc-smc", 50), ("abc-smc", -50)]
+)
+def test_draws_that_stop_short_of_the_data_are_unconverged(sampler, mean):
+    outcome = solve(problem_of(Mean(), {"y": np.full(20, mean)}), sampler)
+    assert outcome.status == "unconverged"
+    assert "never reached the data" in outcome.message
+    assert float(re.search(r"near mu = (\S+)\.", outcome.message)[1]) == pytest.approx(mean, rel=0.25)
+
+
+@pytest.mark.parametrize(("sampler", "mean"), [("abc", 1), ("abc-smc", 1), ("abc-smc", 4)])
+def test_data_far_out_in_the_prior_that_are_reached_are_approximate(sampler, mean):
+    outcome = solve(problem_of(Mean(), {"y": np.full(20, mean)}), sampler)
+    assert outcome.status == "approximate"
+    assert_moments(outcome.draws.values["mu"], mean * 20 / 21, 21**-0.5)
+
+
+def test_data_beyond_a_bounded_prior_are_unconverged():
+    outcome = solve(problem_of(Mean(), {"y": np.full(20, 12)}, priors={"mu": Uniform(0, 1)}), "abc-smc")
+    assert outcome.status == "unconverged"
+    assert "summary 1 is 12" in outcome.message
+
+
+def test_a_best_fit_region_that_stops_short_is_unconverged():
+    outcome = solve(identity([12.0], priors={"a": Normal(0, 1)}), "abc", simulations=20_000, draws=200)
+    assert (outcome.status, "never reached the data" in outcome.message) == ("unconverged", True)
+
+
+def test_one_summary_that_the_model_cannot_match_is_named():
+    class Misfit(Mean):
+        def summaries(self, y, data):
+            return np.column_stack([y[:, :10].mean(axis=1), y[:, 10:].mean(axis=1), y[:, 0] - y[:, 1]])
+
+    outcome = solve(problem_of(Misfit(), {"y": np.r_[10, -10, np.zeros(18)]}), "abc-smc", draws=500)
+    assert outcome.status == "approximate"
+    assert "The model misses the data: summary 3 is 20" in outcome.message
+
+
+def test_the_tails_of_a_proposal_do_not_overflow_a_simulator():
+    class Counts(Mean):
+        def simulate(self, p, data, rng):
+            return rng.poisson(p["mu"] ** 1.5, (len(p["mu"]), 20))
+
+        def summaries(self, y, data):
+            return y.mean(axis=1) * 0
+
+    outcome = solve(problem_of(Counts(), {"y": np.ones(20)}, priors={"mu": LogNormal(0, 2)}), "abc-smc")
+    assert outcome.status == "approximate"
+    assert_moments(np.log(outcome.draws.values["mu"]), 0, 2)

@@ -5,7 +5,7 @@ import pytest
 from support import LIKELIHOOD_SAMPLERS, assert_moments, density_model, problem_of, solve
 
 import anysampler
-from anysampler import InverseGamma, ModelError, Normal, UntrustedFit
+from anysampler import InverseGamma, ModelError, Normal
 
 
 def two_modes(p):
@@ -39,18 +39,33 @@ def test_chains_that_cannot_cross_between_modes_are_not_ok(sampler):
     assert solve(problem_of(model), sampler, max_steps=400).status == "unconverged"
 
 
+def funnel_of(width):
+    """Tempering from so wide a prior arrives, well mixed, in the funnel's mouth."""
+    return problem_of(density_model(funnel, v=Normal(0, 3), x=Normal(0, 1000, shape=width)))
+
+
 @pytest.mark.parametrize(
-    ("sampler", "width"),
-    [(it, 1) for it in LIKELIHOOD_SAMPLERS]
-    + [("smc", 3), ("smc", 9), ("grid", 3), ("gibbs", 9), ("emcee", 9)],
+    ("sampler", "width"), [*((it, 1) for it in LIKELIHOOD_SAMPLERS), ("smc", 3), ("gibbs", 3), ("emcee", 3)]
 )
 def test_a_funnel(sampler, width):
-    """Tempering from so wide a prior arrives, well mixed, in the funnel's mouth."""
-    problem = problem_of(density_model(funnel, v=Normal(0, 3), x=Normal(0, 1000, shape=width)))
-    outcome = solve(problem, sampler, max_evaluations=1_000_000 if width == 1 else 400_000)
-    assert outcome.status == "ok" or width > 1
-    if outcome.status == "ok":
-        assert_moments(outcome.draws.values["v"], 0, 3, kurtosis=3)
+    outcome = solve(funnel_of(width), sampler)
+    assert outcome.status == "ok"
+    assert_moments(outcome.draws.values["v"], 0, 3, kurtosis=3)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "width", "options", "cause"),
+    [
+        ("smc", 9, {}, "the particles had not mixed"),
+        ("grid", 3, {"max_points": 200_000}, "200,000 points are too few"),
+        ("gibbs", 9, {"max_steps": 1500}, "the log density has ESS"),
+        ("emcee", 9, {"max_steps": 1500}, "the log density has ESS"),
+    ],
+)
+def test_a_funnel_that_is_too_hard_is_told_by_the_samplers_own_checks(sampler, width, options, cause):
+    outcome = solve(funnel_of(width), sampler, **options)
+    assert outcome.status == "unconverged"
+    assert outcome.message.startswith(cause)
 
 
 @pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
@@ -67,7 +82,7 @@ def test_a_likelihood_that_is_zero_on_most_of_the_prior(sampler):
 def test_a_likelihood_that_is_zero_everywhere_ends(sampler):
     model = density_model(lambda p: np.full(len(p["x"]), -np.inf), x=Normal())
     outcome = solve(problem_of(model), sampler, max_evaluations=100_000)
-    assert outcome.status in ("failed", "unconverged")
+    assert (outcome.status, outcome.draws) == ("unconverged", None)
     assert "no likelihood was finite" in outcome.message
 
 
@@ -77,23 +92,6 @@ def test_a_noisy_likelihood_is_refused(sampler):
     model = density_model(lambda p: -(p["x"] ** 2) + rng.normal(size=p["x"].shape), x=Normal())
     with pytest.raises(ModelError, match="two results for the same input"):
         anysampler.fit(model, {"x": [0.0]}, sampler=sampler)
-
-
-@pytest.mark.parametrize(("sampler", "good_calls"), [("smc", 12), ("emcee", 500), ("gibbs", 400)])
-def test_a_nan_in_mid_run_names_the_values_and_keeps_the_draws(sampler, good_calls):
-    calls = []
-
-    def log_likelihood(p):
-        calls.append(p["x"][0, 0])
-        return -((p["x"] / 1e-3) ** 2) + (np.nan if len(calls) > 2 * 7 + good_calls else 0)
-
-    with pytest.warns(UntrustedFit):
-        result = anysampler.fit(
-            density_model(log_likelihood, x=Normal()), {"x": [0.0]}, sampler=sampler, seed=1
-        )
-    assert result.status == "failed"
-    assert f"is nan at x = {calls[-1]}" in result.fit.message
-    assert len(result.draws["x"]) > 50
 
 
 @pytest.mark.parametrize("sampler", ["grid", "smc", "gibbs"])
@@ -111,9 +109,23 @@ def test_a_grid_that_is_too_coarse_is_not_ok():
     assert (outcome.status, outcome.draws.log_evidence) == ("unconverged", None)
 
 
-def test_the_grid_finds_a_narrow_mode_beside_a_broad_one():
-    def spike(p):
-        return np.logaddexp(-0.5 * (p["x"] - 3) ** 2, np.log(1e3) - 0.5 * ((p["x"] + 3) / 1e-3) ** 2)
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_posterior_a_trillionth_as_wide_as_its_prior(sampler, seed):
+    y, sd = np.array([3.001, 2.999, 3.0]), 1e-3 / 3**0.5
+    outcome = solve(
+        problem_of(density_model(lambda p: -0.5 * ((y - p["m"]) / 1e-3) ** 2, m=Normal(0, 1e9))),
+        sampler,
+        seed,
+    )
+    assert outcome.status == "ok"
+    assert_moments(outcome.draws.values["m"], 3, sd, kurtosis=3)
+    assert abs(outcome.draws.values["m"] - 3).max() < 5 * sd
 
-    outcome = solve(problem_of(density_model(spike, x=Normal(0, 3))), "grid")
-    assert outcome.status != "ok" or np.mean(outcome.draws.values["x"] < -2) == pytest.approx(0.5, abs=0.05)
+
+def test_a_walker_that_arrives_late_leaves_no_stray_draws():
+    model = density_model(lambda p: -0.5 * (p["x"] / 1e-3) ** 2, x=Normal(0, 1e9))
+    type(model).initial = lambda self, data, rng, n: {"x": np.r_[1e9, rng.normal(0, 1e-3, n - 1)]}
+    outcome = solve(problem_of(model), "emcee", draws=100)
+    assert outcome.status == "ok"
+    assert abs(outcome.draws.values["x"]).max() < 6e-3

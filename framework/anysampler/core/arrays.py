@@ -18,7 +18,7 @@ def batch_size(p: Params) -> int:
     return len(next(iter(p.values())))
 
 
-def take(p: Params, index: Array | slice) -> Params:
+def take(p: Params, index: Array | slice | list[int]) -> Params:
     """The chosen draws of a batch."""
     return {name: values[index] for name, values in p.items()}
 

@@ -35,8 +35,8 @@ class Prior(Options, ABC):
     def constrain(self, z: Array) -> tuple[Array, Array]:
         """The values at the real points ``(batch, dimension)``, and the ``(batch,)`` log Jacobian.
 
-        A discrete prior maps many points to each value. In place of a Jacobian it returns the log density
-        of the point given its value, so that in every case the two logs add to the density of `z`.
+        A prior may map many points to one value, as a discrete one must. In place of a Jacobian it returns
+        whatever makes the two logs add to the density of `z`.
         """
 
     @abstractmethod
@@ -44,8 +44,12 @@ class Prior(Options, ABC):
         """Real points that `constrain` maps to `x`."""
 
     def lift(self, x: Array, rng: Rng) -> Array:
-        """Like `unconstrain`, but a discrete prior draws among all the points that map to `x`."""
+        """Like `unconstrain`, but drawn among all the points that map to `x`."""
         return self.unconstrain(x)
+
+    def align(self, x: Array, draws: Array) -> Array:
+        """Of the values that mean the same as `x`, as angles a turn apart do, those nearest to `draws`."""
+        return x
 
     @property
     def entries(self) -> list[str] | None:
@@ -73,6 +77,12 @@ class Prior(Options, ABC):
 
     def parse(self, value: Any) -> Array:
         """A fixed value as the user wrote it (a number, a list or a table by label), as ``(1, size)``."""
+        x = self._numbers(value)
+        if self.discrete and (x % 1).any():
+            raise InputError(f"{value!r} is not a whole number.")
+        return x.astype(np.int64) if self.discrete else x
+
+    def _numbers(self, value: Any) -> Array:
         if isinstance(value, Mapping):
             entries = self.entries or []
             by_label = {self.entry(label): number for label, number in value.items()}
@@ -84,9 +94,9 @@ class Prior(Options, ABC):
         except (TypeError, ValueError):
             wanted = "one number" if self.size == 1 else f"one number, or {self.size}"
             raise InputError(f"it takes {wanted}, not {value!r}.") from None
-        if not np.isfinite(x).all() or (self.discrete and (x % 1).any()):
-            raise InputError(f"{value!r} is not a {'whole' if self.discrete else 'finite'} number.")
-        return x.astype(np.int64 if self.discrete else float)
+        if not np.isfinite(x).all():
+            raise InputError(f"{value!r} is not a finite number.")
+        return x.copy()
 
     def entry(self, label: object) -> str:
         """The entry that `label` names, whatever its case or the spaces around it."""

@@ -13,9 +13,13 @@ from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.model import Model
 from anysampler.core.prior import PriorSpec
+from anysampler.core.returns import Returns
 from anysampler.core.space import Space
 from anysampler.core.table import Table
 from anysampler.core.update import Update
+
+_MOST_UNDEFINED = 10_000
+"""A fit ends at once if this many likelihoods are undefined before any is finite."""
 
 
 class Problem:
@@ -27,7 +31,7 @@ class Problem:
         self.data = data
         self.space = space
         self.discrepancy = discrepancy
-        self.budget = Budget()
+        self.budget, self.returns, self.fitting = Budget(), Returns(), False
         vectors = frozenset(name for name, it in space.parameters.items() if it.example.entries is not None)
         self.calls = Calls(model, data, table.rows, vectors)
 
@@ -53,18 +57,30 @@ class Problem:
     # Likelihood
 
     def log_likelihood(self, p: Params) -> Array:
+        """During a fit, NaN and +inf count as -inf, and the run loop judges whether they mattered."""
+        total, returns = self.raw_log_likelihood(p), self.returns
+        if not total.max() < np.inf:
+            undefined = ~(total < np.inf)
+            total = np.where(undefined, -np.inf, total)
+            returns.add_undefined(take(p, undefined))
+            hopeless = not returns.finite and total.max() == -np.inf and returns.undefined >= _MOST_UNDEFINED
+            if hopeless or not self.fitting:
+                raise self.undefined_at(take(p, [int(undefined.argmax())]))
+        returns.finite = returns.finite or bool(total.max() > -np.inf)
+        return total
+
+    def raw_log_likelihood(self, p: Params) -> Array:
         parts = []
         for piece in self.calls.pieces(p):
             self.budget.spend(batch_size(piece))
-            total = self.calls.log_likelihood(piece)
-            if not total.max() < np.inf:
-                row = int(np.argmin(total < np.inf))
-                raise ModelError(
-                    f"`log_likelihood` is {total[row]} at {self.space.describe(piece, row)}. "
-                    "Return -inf where the data are impossible, or narrow the priors."
-                )
-            parts.append(total)
+            parts.append(self.calls.log_likelihood(piece))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def undefined_at(self, p: Params, where: str = "") -> ModelError:
+        return ModelError(
+            f"`log_likelihood` is {self.calls.log_likelihood(p)[0]} at {self.space.describe(p, 0)}{where}. "
+            "Mend the formula there, return -inf where the data are impossible, or narrow the priors."
+        )
 
     def log_densities(self, z: Array) -> tuple[Array, Array]:
         """The log prior and log likelihood at real points. The model never sees one that the prior bars."""
@@ -119,6 +135,7 @@ class Problem:
         distances = np.asarray(guarded(self.discrepancy.distance, summaries, self.observed, weights))
         if distances.shape != (len(summaries),):
             raise ModelError(f"`distance` gave shape {distances.shape}, not ({len(summaries)},).")
+        self.returns.finite = self.returns.finite or bool((distances < np.inf).any())
         return np.fmin(distances, np.inf)
 
     def weights(self, summaries: Array) -> Array:

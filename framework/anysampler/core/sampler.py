@@ -71,6 +71,10 @@ class Sampler(Options, ABC):
     def finish(self, problem: Problem, state: State) -> Draws | None:
         """The draws so far, or None if there are none. It samples nothing, as the budget may be spent."""
 
+    def review(self, problem: Problem, state: State, draws: Draws, rng: Rng) -> Draws:
+        """The last draws, after any check of them that takes evaluations. It runs once, within the budget."""
+        return draws
+
     def progress(self, problem: Problem, state: State) -> float:
         """How much of the work is done; the run loop stops at 1. Markov chains need not say."""
         return 0.0

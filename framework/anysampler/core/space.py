@@ -145,16 +145,20 @@ class Space:
             p[parameter.name], log_jacobian = prior.constrain(z[:, parameter.span])
             total += log_jacobian
             total += prior.log_density(p[parameter.name])
-        # Far out, a value rounds to the edge of its support, where a density can be infinite or NaN.
+        # Far out, a density can overflow.
         total[~np.isfinite(total)] = -np.inf
         return p, total
 
     def unconstrain(self, p: Params, rng: Rng) -> Array:
-        """Real points for a batch; at random among the many that stand for a discrete value."""
+        """Real points for a batch; at random where many stand for one value."""
         z = np.empty((batch_size(p), self.dimension))
         for parameter in self.free:
             z[:, parameter.span] = parameter.prior(p).lift(p[parameter.name], rng)
         return z
+
+    def align(self, p: Params, draws: Params) -> Params:
+        """`p` in the form in which to compare it with `draws`, or to summarise it if it is they."""
+        return p | {it.name: it.example.align(p[it.name], draws[it.name]) for it in self.free}
 
     def describe(self, p: Params, row: int) -> str:
         """One draw in words, exactly enough to reproduce it."""

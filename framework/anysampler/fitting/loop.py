@@ -2,16 +2,19 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from anysampler.core.arrays import take
 from anysampler.core.budget import Budget, OutOfBudget
 from anysampler.core.errors import InputError, blaming
 from anysampler.core.problem import Problem
+from anysampler.core.returns import Returns
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.fitting.convergence import shortfall
+from anysampler.fitting.undefined import require_defined
 
 Status: TypeAlias = Literal["ok", "approximate", "unconverged", "failed"]
 TRUSTED = ("ok", "approximate")
@@ -30,6 +33,7 @@ class Checkpoint:
     seconds: float
     next_check: float
     progress: float
+    returns: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -66,36 +70,43 @@ def advance(
         state, next_check, progress = resumed.state, resumed.next_check, resumed.progress
         rng.bit_generator.state, spent = resumed.random_state, (resumed.evaluations, resumed.seconds)
     budget = problem.budget = Budget(sampler.max_evaluations, sampler.max_seconds, *spent)
-    interruption: BaseException | None = None
-    with np.errstate(all="ignore"):
-        try:
-            with blaming(type(sampler).__name__):
+    returns = problem.returns = Returns(**resumed.returns) if resumed else Returns()
+    draws, stopped, problem.fitting = None, "", True
+    try:
+        with np.errstate(all="ignore"), blaming(type(sampler).__name__):
+            try:
                 state = sampler.start(problem, rng) if state is None else state
                 while progress < 1 and sampler.progress(problem, state) < 1:
                     budget.spend(0)
                     state = sampler.step(problem, state, rng)
                     if sampler.markov and budget.evaluations >= next_check:
-                        draws = sampler.finish(problem, state)
+                        draws = _finish(problem, sampler, state)
                         progress = shortfall(problem.space, draws, sampler.draws)[0] if draws else 0.0
                         next_check = _BETWEEN_CHECKS * budget.evaluations * bool(draws)
                     elif not sampler.markov:
                         progress = sampler.progress(problem, state)
                     if progress < 1 and time.monotonic() >= pause:
-                        stream = rng.bit_generator.state
+                        spent = budget.evaluations, budget.seconds
                         return Checkpoint(
-                            state, stream, budget.evaluations, budget.seconds, next_check, progress
+                            state, rng.bit_generator.state, *spent, next_check, progress, vars(returns)
                         )
-        except (OutOfBudget, InputError) as error:
-            interruption = error
-        finally:
-            problem.budget = Budget()
-        try:
-            with blaming(type(sampler).__name__):
-                draws = None if state is None else sampler.finish(problem, state)
-        except InputError as error:
-            draws, interruption = None, interruption or error
-        status, message = _verdict(problem, sampler, draws, interruption)
+                if draws := _finish(problem, sampler, state):
+                    draws = sampler.review(problem, state, require_defined(problem, draws, rng), rng)
+            except OutOfBudget as cap:
+                stopped = f"stopped at {cap}; raise it to go further."
+                draws = None if state is None else _finish(problem, sampler, state)
+            status, message = _verdict(problem, sampler, draws, stopped)
+    except InputError as error:
+        status, message, draws = "failed", str(error), None
+    finally:
+        problem.budget, problem.fitting = Budget(), False
     return Outcome(status, message, draws, budget.evaluations, budget.seconds)
+
+
+def _finish(problem: Problem, sampler: Sampler, state: State) -> Draws | None:
+    budget, problem.budget = problem.budget, Budget()
+    draws, problem.budget = sampler.finish(problem, state), budget
+    return draws and replace(draws, values=problem.space.align(draws.values, draws.values))
 
 
 def _nothing_free(problem: Problem, sampler: Sampler) -> Outcome:
@@ -110,17 +121,16 @@ def _nothing_free(problem: Problem, sampler: Sampler) -> Outcome:
     )
 
 
-def _verdict(
-    problem: Problem, sampler: Sampler, draws: Draws | None, interruption: BaseException | None
-) -> tuple[Status, str]:
-    if isinstance(interruption, InputError):
-        return "failed", f"{interruption}" + ("\nThe draws made before this are kept." if draws else "")
-    stopped = f"stopped at {interruption}; raise it to go further. " if interruption else ""
+def _verdict(problem: Problem, sampler: Sampler, draws: Draws | None, stopped: str) -> tuple[Status, str]:
     if draws is None:
-        nothing = "likelihood" if sampler.needs == "likelihood" else "simulation"
-        advice = f"If no {nothing} was finite, check the model and narrow the priors."
-        return "unconverged" if stopped else "failed", f"{stopped}There are no draws. {advice}"
+        message = f"{stopped} There are no draws{' yet' * bool(stopped)}.".strip()
+        if problem.returns.finite is False:
+            if problem.returns.undefined:
+                raise problem.undefined_at(take(problem.returns.latest, [0]))
+            nothing = "likelihood" if sampler.needs == "likelihood" else "simulation"
+            message += f" So far no {nothing} was finite: check the model, and narrow the priors."
+        return "unconverged" if stopped else "failed", message
     doubt = shortfall(problem.space, draws, sampler.draws)[1] if sampler.markov else draws.doubt
-    if doubt or (stopped and not sampler.markov):
-        return "unconverged", (stopped + (doubt or draws.note)).strip()
+    if doubt or stopped:
+        return "unconverged", f"{stopped} {doubt or draws.note}".strip()
     return "ok" if sampler.needs == "likelihood" else "approximate", draws.note

@@ -13,7 +13,8 @@ from anysampler.core.arrays import Array, Rng
 from anysampler.core.errors import InputError
 from anysampler.core.options import option
 from anysampler.core.prior import Numbers
-from anysampler.priors.elementwise import Elementwise, log, logistic, total
+from anysampler.priors.elementwise import Elementwise, total
+from anysampler.priors.intervals import HUGE, TINY, log, logistic
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -111,11 +112,22 @@ class LogNormal(_Positive):
         return -0.5 * np.square((log_x - self.mu) / self.sigma) - log_x - np.log(self.sigma) - LOG_ROOT_TWO_PI
 
     def constrain(self, z: Array) -> tuple[Array, Array]:
-        log_x = self.mu + self.sigma * z
-        return np.exp(log_x), total(log_x + np.log(self.sigma))
+        x = np.exp(self.mu + self.sigma * z).clip(TINY, HUGE)
+        log_x = np.log(x)
+        # Where a value was cut off, this puts back the density that its real point has.
+        cut = 0.5 * (np.square((log_x - self.mu) / self.sigma) - np.square(z))
+        return x, total(log_x + np.log(self.sigma) + cut)
 
     def unconstrain(self, x: Array) -> Array:
-        return (log(x) - self.mu) / self.sigma
+        return (np.log(x.clip(TINY, HUGE)) - self.mu) / self.sigma
+
+    def lift(self, x: Array, rng: Rng) -> Array:
+        z, side = self.unconstrain(x), (x >= HUGE) * 1.0 - (x <= TINY)
+        if not side.any():
+            return z
+        from scipy.special import log_ndtr, ndtri_exp
+
+        return np.where(side, -side * ndtri_exp(log_ndtr(-side * z) - rng.standard_exponential(x.shape)), z)
 
 
 class HalfCauchy(_Positive):
@@ -218,7 +230,7 @@ class LogUniform(_Interval):
     def constrain(self, z: Array) -> tuple[Array, Array]:
         width = np.log(self.high / self.low)
         share, log_slope = logistic(z)
-        x = self.low * np.exp(width * share)
+        x = np.minimum(self.low * np.exp(width * share), self.high)
         return x, total(log_slope + np.log(width * x))
 
     def unconstrain(self, x: Array) -> Array:

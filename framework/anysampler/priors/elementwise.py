@@ -8,6 +8,9 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.errors import InputError
 from anysampler.core.prior import Numbers, Prior
+from anysampler.priors.intervals import edges, to_interval, to_line
+
+_BOUNDS = {"gt": "above", "ge": "at least"}
 
 
 class Numeric(Prior):
@@ -23,10 +26,12 @@ class Numeric(Prior):
             raise InputError(f"{name} = {value!r}: it takes a number or a list of numbers.") from None
         # A batch comes from a sampler, whose impossible proposals get zero density instead of an error.
         if numbers.ndim < 2:
-            above = spec.bounds.get("gt", -np.inf)
-            if not numbers.size or not ((numbers > above) & (numbers < np.inf)).all():
-                wanted = "finite" if above == -np.inf else f"finite and above {above:g}"
-                raise InputError(f"{name} = {value!r}: it must be {wanted}.")
+            above, least = spec.bounds.get("gt", -np.inf), spec.bounds.get("ge", -np.inf)
+            if not numbers.size or not ((numbers > above) & (numbers >= least) & (numbers < np.inf)).all():
+                wanted = "".join(
+                    f" and {_BOUNDS[key]} {it:g}" for key, it in spec.bounds.items() if key in _BOUNDS
+                )
+                raise InputError(f"{name} = {value!r}: it must be finite{wanted}.")
         return numbers if numbers.ndim else float(numbers)
 
     def arguments(self) -> list[Numbers]:
@@ -46,7 +51,11 @@ class Numeric(Prior):
 
 
 class Elementwise(Numeric):
-    """Independent entries on an interval. Give `draw`, `log_pdf` and `support`; the transforms follow."""
+    """Independent entries on an interval. Give `draw`, `log_pdf` and `support`; the transforms follow.
+
+    A prior such as Beta(0.01, 0.01) has most of its mass closer to a bound than floats can show. The value at
+    that edge stands for all of it, and in real space the density goes on as the power law that it had there.
+    """
 
     @abstractmethod
     def draw(self, rng: Rng, shape: tuple[int, int]) -> Array: ...
@@ -60,51 +69,60 @@ class Elementwise(Numeric):
         return None, None
 
     def sample(self, rng: Rng, n: int) -> Array:
-        return self.draw(rng, (n, self.size))
+        x = self.draw(rng, (n, self.size))
+        return x if (inside := self._inside(x)) is x else np.where(self._outside(x), x, inside)
 
     def log_density(self, x: Array) -> Array:
-        low, high = self.support()
         with np.errstate(all="ignore"):
-            log_pdf = self.log_pdf(x)
-        if low is not None:
-            log_pdf = np.where(x > low, log_pdf, -np.inf)
-        if high is not None:
-            log_pdf = np.where(x < high, log_pdf, -np.inf)
-        return total(log_pdf)
+            log_pdf = self.log_pdf(inside := self._inside(x))
+        return total(log_pdf if inside is x else np.where(self._outside(x), -np.inf, log_pdf))
 
     def contains(self, x: Array) -> bool:
-        low, high = self.support()
-        return bool((low is None or np.all(x >= low)) and (high is None or np.all(x <= high)))
+        return not self._outside(x).any()
 
     def constrain(self, z: Array) -> tuple[Array, Array]:
-        low, high = self.support()
-        if low is not None and high is not None:
-            share, log_slope = logistic(z)
-            return low + (high - low) * share, total(log_slope + np.log(high - low))
-        if low is not None:
-            return low + np.exp(z), total(z)
-        if high is not None:
-            return high - np.exp(-z), total(-z)
-        return z.copy(), np.zeros(len(z))
+        x, log_slope = to_interval(z, *self.support())
+        if (inside := self._inside(x)) is not x:
+            edge, edge_slope, rate = self._tails(inside, z)
+            log_slope = np.where(inside == x, log_slope, edge_slope - rate * np.abs(z - edge))
+        return inside, total(log_slope)
 
     def unconstrain(self, x: Array) -> Array:
+        return to_line(self._inside(x), *self.support())
+
+    def lift(self, x: Array, rng: Rng) -> Array:
+        z, (least, most) = self.unconstrain(x), edges(*self.support())
+        if not (at_edge := (x <= least) | (x >= most)).any():
+            return z
+        outwards = np.where(x <= least, -1, 1)
+        rate = self._tails(self._inside(x), outwards)[2]
+        return z + np.where(at_edge, outwards * rng.standard_exponential(x.shape) / rate, 0)
+
+    def _outside(self, x: Array) -> Array:
         low, high = self.support()
-        if low is None:
-            return x.copy() if high is None else -log(high - x)
-        return log(x - low) if high is None else log(x - low) - log(high - x)
+        return (x < (-np.inf if low is None else low)) | (x > (np.inf if high is None else high))
+
+    def _inside(self, x: Array) -> Array:
+        """`x` itself if it lies between the edges, and otherwise a copy that is cut off at them."""
+        low, high = self.support()
+        if low is None and high is None:
+            return x
+        least, most = edges(low, high)
+        return x.clip(least, most) if (x < least).any() or (x > most).any() else x
+
+    def _tails(self, x: Array, outwards: Array) -> tuple[Array, Array, Array]:
+        """For values at an edge: their real points, the log slope, and how fast the density falls beyond."""
+        bounds, densities = self.support(), []
+        with np.errstate(all="ignore"):
+            inner = to_interval(to_line(x, *bounds) - 4 * np.sign(outwards), *bounds)[0]
+            for values in (inner, x):
+                z = to_line(values, *bounds)
+                log_slope = to_interval(z, *bounds)[1]
+                densities.append(self.log_pdf(values) + log_slope)
+            rate = (densities[0] - densities[1]) / np.abs(z - to_line(inner, *bounds))
+        return z, log_slope, np.where(rate > 0, np.minimum(rate, 1e300), 1.0)
 
 
 def total(entries: Array) -> Array:
     """Each row's sum."""
     return entries[:, 0] if entries.shape[1] == 1 else entries.sum(axis=1)
-
-
-def log(x: Array) -> Array:
-    """A log that stays finite for a draw that rounded to the edge of its support."""
-    return np.log(np.maximum(x, 1e-300))
-
-
-def logistic(z: Array) -> tuple[Array, Array]:
-    """1 / (1 + exp(-z)), and the log of its slope."""
-    log_share = np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
-    return np.exp(log_share), 2 * log_share - z

@@ -10,7 +10,8 @@ from anysampler.core.errors import InputError
 from anysampler.core.options import option
 from anysampler.core.prior import Numbers, Prior
 from anysampler.priors.continuous import LOG_ROOT_TWO_PI, log_gamma
-from anysampler.priors.elementwise import Elementwise, Numeric, log
+from anysampler.priors.elementwise import Elementwise, Numeric
+from anysampler.priors.intervals import TINY, log
 
 
 class Dirichlet(Numeric):
@@ -28,12 +29,12 @@ class Dirichlet(Numeric):
         logs = (
             np.log(rng.standard_gamma(self.alpha + 1, shape)) - rng.standard_exponential(shape) / self.alpha
         )
-        return np.maximum(np.exp(_normalised(logs)), 1e-300)
+        return np.maximum(np.exp(_normalised(logs)), TINY)
 
     def log_density(self, x: Array) -> Array:
         alpha = self.alpha + np.zeros((1, self.size))
         constant = log_gamma(alpha.sum(axis=1)) - log_gamma(alpha).sum(axis=1)
-        inside = (x > 0).all(axis=1) & (np.abs(x.sum(axis=1) - 1) < 1e-6)
+        inside = (x >= 0).all(axis=1) & (np.abs(x.sum(axis=1) - 1) < 1e-6)
         return np.where(inside, constant + ((alpha - 1) * log(x)).sum(axis=1), -np.inf)
 
     def contains(self, x: Array) -> bool:
@@ -41,10 +42,18 @@ class Dirichlet(Numeric):
 
     def constrain(self, z: Array) -> tuple[Array, Array]:
         logs = _normalised(np.column_stack([z, np.zeros(len(z))]))
-        return np.exp(logs), logs.sum(axis=1)
+        x = np.maximum(np.exp(logs), TINY)
+        # Where a share was cut off, this puts back the density that its real point has.
+        return x, (logs + (self.alpha - 1) * (logs - np.log(x))).sum(axis=1)
 
     def unconstrain(self, x: Array) -> Array:
         return log(x[:, :-1]) - log(x[:, -1:])
+
+    def lift(self, x: Array, rng: Rng) -> Array:
+        logs = log(x)
+        if (x <= TINY).any():
+            logs -= (x <= TINY) * rng.standard_exponential(x.shape) / self.alpha
+        return logs[:, :-1] - logs[:, -1:]
 
 
 def _normalised(logs: Array) -> Array:
@@ -102,11 +111,11 @@ class Ordered(Prior):
     def validate(self) -> None:
         super().validate()
         varies = any(np.ndim(x) and np.ptp(x, axis=-1).any() for x in self.prior.arguments())
-        if self.prior.discrete or varies:
-            raise InputError("Ordered takes one continuous distribution, the same for every entry.")
+        if self.prior.discrete or varies or self.prior.dimension != self.prior.size:
+            raise InputError("Ordered takes one continuous distribution on a line, the same for every entry.")
 
     def sample(self, rng: Rng, n: int) -> Array:
-        return np.sort(self.prior.draw(rng, (n, self.size)), axis=1)
+        return np.sort(self.prior.replace(shape=self.size, labels=None).sample(rng, n), axis=1)
 
     def log_density(self, x: Array) -> Array:
         rising = (np.diff(x, axis=1) >= 0).all(axis=1)
@@ -117,5 +126,11 @@ class Ordered(Prior):
         return x, log_jacobian + z[:, 1:].sum(axis=1)
 
     def unconstrain(self, x: Array) -> Array:
-        rising = self.prior.unconstrain(x)
-        return np.column_stack([rising[:, 0], log(np.diff(rising, axis=1))])
+        return _gaps(self.prior.unconstrain(x))
+
+    def lift(self, x: Array, rng: Rng) -> Array:
+        return _gaps(np.sort(self.prior.lift(x, rng), axis=1))
+
+
+def _gaps(rising: Array) -> Array:
+    return np.column_stack([rising[:, 0], log(np.diff(rising, axis=1))])

@@ -64,7 +64,7 @@ class AbcSmc(Approximate):
     def _budget(self) -> int:
         if self.tolerance is not None:
             return self.max_evaluations
-        return self.simulations or min(max(100 * self.draws, 50_000), self.max_evaluations)
+        return min(self.simulations or max(100 * self.draws, 50_000), self.cap())
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         if self._overflowing(problem, state):
@@ -97,7 +97,7 @@ class AbcSmc(Approximate):
         if from_prior.any():
             z[from_prior] = space.unconstrain(space.sample(rng, int(from_prior.sum())), rng)
         p, log_prior = space.constrain(z)
-        possible = log_prior > -np.inf
+        possible = log_prior > state.get("least_log_prior", -np.inf)
         if not possible.any():
             return self._propose(problem, state, n, rng)
         return (z, p, log_prior) if possible.all() else (z[possible], take(p, possible), log_prior[possible])
@@ -140,6 +140,8 @@ class AbcSmc(Approximate):
         following = {
             "mixture": mixture._asdict(),
             "prior_share": prior_share,
+            # A proposal's far tails have no weight, and overflow a simulator.
+            "least_log_prior": float(chosen["log_prior"].min()) - 40,
             "volume": volume,
             "stalls": stalls,
             "previous": pool,
@@ -190,9 +192,10 @@ class AbcSmc(Approximate):
         rng = np.random.default_rng(state["seed"])
         chosen = rng.permutation(resample(weights, self.draws, rng))
         p, _ = problem.space.constrain(z[chosen])
-        draws = Draws(p, discrepancy=pool["distance"][chosen], ess=ess, tolerance=tolerance, doubt=doubt)
-        history = np.vstack([state["history"], [state["total"], tolerance]])
-        return self.drawn(problem, history, draws)
+        stages = np.vstack([state["history"], [state["total"], tolerance]])
+        history = dict(zip(("simulations", "tolerance"), stages.T, strict=True))
+        closeness = pool["distance"][chosen]
+        return Draws(p, discrepancy=closeness, ess=ess, tolerance=tolerance, history=history, doubt=doubt)
 
 
 def _training(problem: Problem) -> int:

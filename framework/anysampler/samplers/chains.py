@@ -1,7 +1,7 @@
-"""What the Markov chain samplers share: independent starts, and a history of bounded size.
+"""What the Markov chain samplers share: their starts, jumps between modes, and a history of bounded size.
 
-Unless the model gives `initial`, each chain starts from a small tempered population of its own, its scouts.
-Points drawn from a wide prior would be stranded far from a thin ridge.
+Unless the model gives `initial`, the chains start from a small tempered population, the pilot, which also
+searches for modes. Points drawn from a wide prior would be stranded far from a thin ridge.
 """
 
 from abc import abstractmethod
@@ -15,11 +15,13 @@ from anysampler.core.errors import ModelError
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
-from anysampler.samplers.tempering import Tempering
+from anysampler.samplers.mixture import Mixture
+from anysampler.samplers.tempering import MORE_MODES, Tempering
 
 LOG_DENSITY = "_log_density"
 
-_MOST_SCOUTED_PARAMETERS = 200
+_MOST_PILOTED_PARAMETERS = 200
+_UNVISITED_SHARE = 0.03
 _LONGEST_STEP = 200
 
 
@@ -36,8 +38,8 @@ class Chains(Sampler):
         return 1
 
     @abstractmethod
-    def begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
-        """The sampler's own state, given every walker's start, chain after chain, and any pooled scouts."""
+    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+        """The sampler's own state, given every walker's start, chain after chain, and any pilot."""
 
     @abstractmethod
     def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
@@ -51,13 +53,13 @@ class Chains(Sampler):
         return ""
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        if problem.model.defines("initial") or problem.space.dimension > _MOST_SCOUTED_PARAMETERS:
+        if problem.model.defines("initial") or problem.space.dimension > _MOST_PILOTED_PARAMETERS:
             return self._begin(problem, self._initial(problem, rng), {}, rng)
-        return {"scouts": {"0": self._scouting(problem).start(problem)}}
+        return {"tempering": self._tempering(problem).start(problem)}
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        if "scouts" in state:
-            return self._scout(problem, state["scouts"], rng)
+        if "tempering" in state:
+            return self._temper(problem, state["tempering"], rng)
         steps, thin = state["steps"], state["thin"]
         more = min(max(32, steps // 6), _LONGEST_STEP, self._most_steps() - steps)
         record = (steps + np.arange(more)) % thin == 0
@@ -68,7 +70,7 @@ class Chains(Sampler):
             history = join([history, new]) if history else new
         if batch_size(history) > self._longest_history(problem):
             history, thin = take(history, slice(None, None, 2)), 2 * thin
-        return {"own": own, "history": history, "steps": steps + more, "thin": thin}
+        return state | {"own": own, "history": history, "steps": steps + more, "thin": thin}
 
     def progress(self, problem: Problem, state: State) -> float:
         return state.get("steps", 0) / self._most_steps()
@@ -79,7 +81,10 @@ class Chains(Sampler):
         kept = {name: x.swapaxes(0, 1) for name, x in self.after_warm_up(state).items()}
         p = {name: x.reshape(-1, x.shape[2]) for name, x in kept.items()}
         log_density = p.pop(LOG_DENSITY)[:, 0]
-        return Draws(p, self.chains, log_density, doubt=self.doubt(problem, state, kept))
+        doubt = (
+            _unvisited(problem, state["pilot"], kept) or _unsettled(kept) or self.doubt(problem, state, kept)
+        )
+        return Draws(p, self.chains, log_density, doubt=doubt)
 
     def after_warm_up(self, state: State) -> Params:
         """The history without its first quarter, as ``(steps, walkers, size)``."""
@@ -93,22 +98,26 @@ class Chains(Sampler):
         fits = limits.STORED_VALUES // (4 * walkers * problem.space.dimension)
         return max(32, 4 * self.draws // walkers, min(fits, max(200, 40 * max(self.draws, 400) // walkers)))
 
-    def _scouting(self, problem: Problem) -> Tempering:
-        particles = max(500, 10 * problem.space.dimension, 2 * self.walkers(problem))
+    def _tempering(self, problem: Problem) -> Tempering:
+        particles = max(1000, 20 * problem.space.dimension, 2 * self.chains * self.walkers(problem))
         return Tempering(particles, stage_moves=24, final_memory=0.25, final_moves=24, rounds=(2, 12))
 
-    def _scout(self, problem: Problem, scouts: State, rng: Rng) -> State:
-        tempering, current = self._scouting(problem), str(len(scouts) - 1)
-        if "fault" not in scouts[current]:
-            return {"scouts": scouts | {current: tempering.step(problem, scouts[current], rng)}}
-        if len(scouts) < self.chains:
-            return {"scouts": scouts | {str(len(scouts)): tempering.start(problem)}}
-        z = np.vstack([rng.permutation(it["z"])[: self.walkers(problem)] for it in scouts.values()])
-        pooled = join([{name: it[name] for name in ("z", "log_likelihood")} for it in scouts.values()])
-        return self._begin(problem, problem.space.constrain(z)[0], pooled, rng)
+    def _temper(self, problem: Problem, population: State, rng: Rng) -> State:
+        if "fault" not in population:
+            return {"tempering": self._tempering(problem).step(problem, population, rng)}
+        p, _ = problem.space.constrain(population["z"])
+        pilot = {
+            "z": population["z"],
+            "draws": p | {LOG_DENSITY: problem.space.log_prior(p) + population["log_likelihood"]},
+            "mixture": population["mixtures"]["first"],
+            "complete": population["fault"] != MORE_MODES,
+        }
+        chosen = rng.permutation(batch_size(p))[: self.chains * self.walkers(problem)]
+        return self._begin(problem, take(p, chosen), pilot, rng)
 
-    def _begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
-        return {"own": self.begin(problem, starts, scouts, rng), "history": {}, "steps": 0, "thin": 1}
+    def _begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+        own = self.begin(problem, starts, pilot, rng)
+        return {"own": own, "pilot": pilot, "history": {}, "steps": 0, "thin": 1}
 
     def _initial(self, problem: Problem, rng: Rng) -> Params:
         """The model's starting points, less any that the priors in force or the data rule out."""
@@ -134,3 +143,34 @@ class Chains(Sampler):
             if sum(map(batch_size, found)) >= n:
                 return take(join(found), slice(n))
         raise ModelError("the data are impossible at nearly every starting point. Give a better `initial`.")
+
+
+def jump(problem: Problem, pilot: State, z: Array, log_posterior: Array, rng: Rng) -> None:
+    """A Metropolis move of each point, in place, to a draw from the pilot's mixture: so between modes."""
+    proposed, log_ratio = Mixture(**pilot["mixture"]).propose(z, np.ones(len(z)), rng)
+    there = problem.log_posterior(proposed)
+    jumps = -rng.standard_exponential(len(z)) < log_ratio + there - log_posterior
+    z[jumps], log_posterior[jumps] = proposed[jumps], there[jumps]
+
+
+def _unvisited(problem: Problem, pilot: State, kept: Params) -> str:
+    """A few chains can all miss a mode, and agree, when the pilot did not."""
+    if not pilot:
+        return ""
+    if not pilot["complete"]:
+        return f"{MORE_MODES}. Narrow the priors."
+    draws = pilot["draws"]
+    plausible = draws[LOG_DENSITY] >= kept[LOG_DENSITY].min() - problem.space.dimension
+    for name in (it.name for it in problem.space.free):
+        beyond = (draws[name] < kept[name].min(axis=(0, 1))) | (draws[name] > kept[name].max(axis=(0, 1)))
+        if (beyond & plausible[:, None]).mean(axis=0).max() > _UNVISITED_SHARE:
+            return f"the search for starts found likely values of {name} that no chain visited. Use smc."
+    return ""
+
+
+def _unsettled(kept: Params) -> str:
+    """Ranks hide a few wild draws from a walker that arrived late, and those would ruin a mean or an sd."""
+    early, late = np.array_split(kept[LOG_DENSITY], 2, axis=1)
+    if late.size and early.min() < late.min() - np.ptp(late) - 5:
+        return "some early draws are far less likely than any later one. Raise `max_steps`, or use smc."
+    return ""

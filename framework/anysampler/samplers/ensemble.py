@@ -11,7 +11,7 @@ from anysampler.core.arrays import Array, Params, Rng
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.samplers.chains import LOG_DENSITY, Chains
+from anysampler.samplers.chains import LOG_DENSITY, Chains, jump
 
 _MOVE_SHARES = (0.6, 0.3, 0.1)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
@@ -30,10 +30,12 @@ class Emcee(Chains):
     def walkers(self, problem: Problem) -> int:
         return max(self.ensemble, 3 * problem.space.dimension)
 
-    def begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
+    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
         z = problem.space.unconstrain(starts, rng)
         # Walkers that lie in a plane would never leave it.
-        jittered = z + 1e-6 * (z.std(axis=0) + 1e-3) * rng.standard_normal(z.shape)
+        jittered = z + 1e-6 * np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), 1e-3) * rng.standard_normal(
+            z.shape
+        )
         z = np.where((problem.log_posterior(jittered) > -np.inf)[:, None], jittered, z)
         shape = (self.chains, -1)
         return {"z": z.reshape(*shape, z.shape[1]), "log_posterior": problem.log_posterior(z).reshape(shape)}
@@ -44,14 +46,18 @@ class Emcee(Chains):
         z, log_posterior = state["own"]["z"].copy(), state["own"]["log_posterior"].copy()
         path = np.empty((int(record.sum()), *z.shape))
         densities = np.empty(path.shape[:3])
-        # A whole difference between two walkers carries a third to another mode.
+        # A whole difference between two walkers carries a third to another mode, if that has the same shape.
         moves = [emcee.moves.DEMove(), emcee.moves.StretchMove(), emcee.moves.DEMove(gamma0=1.0)]
+        multimodal = state["pilot"] and len(state["pilot"]["mixture"]["shares"]) > 1
         for chain in range(self.chains):
             stream = np.random.RandomState(rng.integers(2**32, size=4))
             model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
             walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
             for marked, move in zip(record, rng.choice(3, len(record), p=_MOVE_SHARES), strict=True):
-                walkers, _ = moves[move].propose(model, walkers)
+                if move == 2 and multimodal:
+                    jump(problem, state["pilot"], walkers.coords, walkers.log_prob, rng)
+                else:
+                    walkers, _ = moves[move].propose(model, walkers)
                 if marked:
                     path[kept, chain], densities[kept, chain] = walkers.coords, walkers.log_prob
                     kept += 1

@@ -1,7 +1,7 @@
 """Gibbs sampling: the model's own updates in order, then slice sampling for whatever they do not move.
 
-Slices run along directions that the history shows to be uncorrelated. If the chains had scouts, each sweep
-ends with a Metropolis jump to a draw from a mixture fitted to them, which carries a chain between modes.
+Slices run along directions that the history shows to be uncorrelated. If the chains had a pilot, each sweep
+ends with a jump between its modes.
 """
 
 import numpy as np
@@ -11,28 +11,20 @@ from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.core.update import Update
-from anysampler.samplers.chains import LOG_DENSITY, Chains
-from anysampler.samplers.mixture import Mixture, covariance_root, fit_mixture
+from anysampler.samplers.chains import LOG_DENSITY, Chains, jump
+from anysampler.samplers.mixture import covariance_root
 from anysampler.samplers.slicing import slice_step
 
 _MOST_ROTATED = 200
-_UNVISITED_SHARE = 0.03
 
 
 class Gibbs(Chains):
     """The model's own `updates`, and slice sampling for every parameter that has none."""
 
-    def begin(self, problem: Problem, starts: Params, scouts: State, rng: Rng) -> State:
-        own: State = {"p": starts, "adapted": 0}
-        if not scouts:
-            return own | {"directions": np.ones(len(_sliced(problem)))}
-        z = scouts["z"]
-        p, _ = problem.space.constrain(z)
-        return own | {
-            "directions": _directions(z, _sliced(problem)),
-            "mixture": fit_mixture(z, np.ones(len(z)), rng)._asdict(),
-            "scouts": p | {LOG_DENSITY: problem.space.log_prior(p) + scouts["log_likelihood"]},
-        }
+    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+        sliced = _sliced(problem)
+        directions = _directions(pilot["z"], sliced) if pilot else np.ones(len(sliced))
+        return {"p": starts, "adapted": 0, "directions": directions}
 
     def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
         space, own, sliced = problem.space, dict(state["own"]), _sliced(problem)
@@ -45,8 +37,8 @@ class Gibbs(Chains):
             for update, free in problem.updates:
                 problem.budget.spend(self.chains)
                 p |= apply_update(problem, update, free, p, rng)
-            if len(sliced) or "mixture" in own:
-                p |= self._generic_moves(problem, own, sliced, p, rng)
+            if len(sliced) or state["pilot"]:
+                p |= self._generic_moves(problem, own["directions"], state["pilot"], sliced, p, rng)
             if marked:
                 recorded.append({it.name: p[it.name].copy() for it in space.free})
         own["p"] = p
@@ -54,40 +46,27 @@ class Gibbs(Chains):
             return own, []
         draws = join(recorded)
         whole = space.complete(draws)
-        log_density = space.log_prior(whole) + problem.log_likelihood(whole)
+        log_density = space.log_prior(whole) + problem.raw_log_likelihood(whole)
         if not np.isfinite(log_density).all():
-            where = space.describe(whole, int(np.argmin(np.isfinite(log_density))))
+            row = int(np.argmin(np.isfinite(log_density)))
+            where = f"{space.describe(whole, row)}, where the log density is {log_density[row]}"
             raise ModelError(f"an update moved to an impossible point, {where}.")
         return own, [draws | {LOG_DENSITY: log_density[:, None]}]
 
-    def _generic_moves(self, problem: Problem, own: State, sliced: Array, p: Params, rng: Rng) -> Params:
+    def _generic_moves(
+        self, problem: Problem, directions: Array, pilot: State, sliced: Array, p: Params, rng: Rng
+    ) -> Params:
         z = problem.space.unconstrain(p, rng)
         current = problem.log_posterior(z)
         # Trying ahead saves calls, which pays only while a call costs more than its arithmetic.
         tries = 6 if problem.model.batched and problem.table.rows <= 1000 else 1
-        for at, scale in enumerate(own["directions"]):
+        for at, scale in enumerate(directions):
             direction = np.zeros(z.shape[1])
             direction[sliced if np.ndim(scale) else sliced[at]] = scale
             slice_step(problem.log_posterior, z, current, direction, tries, rng)
-        if "mixture" in own:
-            proposed, log_ratio = Mixture(**own["mixture"]).propose(z, np.ones(len(z)), rng)
-            jumps = -rng.standard_exponential(len(z)) < log_ratio + problem.log_posterior(proposed) - current
-            z[jumps] = proposed[jumps]
+        if pilot:
+            jump(problem, pilot, z, current, rng)
         return problem.space.constrain(z)[0]
-
-    def doubt(self, problem: Problem, state: State, kept: Params) -> str:
-        """A few chains can all miss a mode, and agree, when many scouts did not."""
-        scouts = state["own"].get("scouts")
-        if scouts is None:
-            return ""
-        plausible = scouts[LOG_DENSITY] >= kept[LOG_DENSITY].min() - problem.space.dimension
-        for name in (it.name for it in problem.space.free):
-            beyond = (scouts[name] < kept[name].min(axis=(0, 1))) | (
-                scouts[name] > kept[name].max(axis=(0, 1))
-            )
-            if (beyond & plausible[:, None]).mean(axis=0).max() > _UNVISITED_SHARE:
-                return f"the search for starts found likely values of {name} that no chain visited. Use smc."
-        return ""
 
 
 def apply_update(problem: Problem, update: Update, free: frozenset[str], p: Params, rng: Rng) -> Params:
@@ -109,7 +88,7 @@ def _sliced(problem: Problem) -> Array:
 def _directions(z: Array, sliced: Array) -> Array:
     """Rows that whiten the sliced coordinates; or, if there are too many, just each one's sd."""
     if not 0 < len(sliced) <= _MOST_ROTATED:
-        return z[:, sliced].std(axis=0) + 1e-9
+        return np.where((sd := z[:, sliced].std(axis=0)) > 0, sd, 1e-9)
     _, root = covariance_root(z[:, sliced], np.full(len(z), 1 / len(z)))
     sd = np.linalg.norm(root, axis=1, keepdims=True)
     left, lengths, _ = np.linalg.svd(root / sd)

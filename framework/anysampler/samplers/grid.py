@@ -1,9 +1,9 @@
 """The posterior by the midpoint rule, on a grid in real space that follows the mass.
 
-A coarse grid over the prior finds the peaks, and each is climbed. From then on only the cells with any mass
-are split, and the grid floods outwards from them and from the summits. It is fine enough when the log density
-is nearly straight from cell to cell, every summit that could matter is resolved, and the last split left the
-evidence as it was. A draw is a point of a cell, corrected by a Metropolis step for the slope inside it.
+It starts coarse, over the prior. From then on only the cells with any mass are split, and the grid floods
+outwards from them. It is fine enough when the log density is nearly straight from cell to cell and the last
+split left the evidence as it was. Then a search looks for other modes, which the grid floods from too, and
+must resolve. A draw is a point of a cell, corrected by a Metropolis step for the slope inside it.
 """
 
 import numpy as np
@@ -14,20 +14,19 @@ from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.samplers.lattice import Lattice, box, neighbours
-from anysampler.samplers.prospecting import scatter
+from anysampler.samplers.mixture import Mixture, fit_mixture
+from anysampler.samplers.modes import search
 from anysampler.samplers.weights import log_sum, normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0
 """Cells this far below the highest, in log density, have no mass to speak of."""
-_MOST_SUMMITS = 64
-_SEARCHED = 3000
-"""Points, for each parameter, in the last search for a mode."""
+_MOST_FINDS, _SEARCHED_AROUND = 4, 1000
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
 _CURVATURE, _CURVATURE_OF_STEPS = 0.5, 0.03
 _EVIDENCE_CHANGE = 0.01
-_MOST_SPLITS = 45
+_MOST_SPLITS = 55
 
 
 class Grid(Sampler):
@@ -42,17 +41,13 @@ class Grid(Sampler):
         lattice = self._first_grid(problem, rng)
         if lattice.values.max() == -np.inf:
             return {"finished": True}
-        higher = lattice.values_at(neighbours(lattice.cells)) > lattice.values[:, None, None]
-        peaks = np.flatnonzero(~higher.any(axis=(1, 2)) & (lattice.values > -np.inf))
-        peaks = peaks[np.argsort(-lattice.values[peaks], kind="stable")[:_MOST_SUMMITS]]
-        z, heights = lattice.points(lattice.cells[peaks]), lattice.values[peaks]
-        first = {
+        found = {"finds": {}, "seeds": np.empty((0, len(lattice.width))), "heights": np.empty(0)}
+        return found | {
             "lattice": lattice._asdict(),
             "frontier": _heavy(lattice),
             "log_evidence": np.inf,
             "splits": 0,
         }
-        return first | _climb(problem, z, heights, lattice.width, rng)
 
     def _first_grid(self, problem: Problem, rng: Rng) -> Lattice:
         """Over the prior, and fine enough that the data are possible somewhere on it."""
@@ -79,31 +74,29 @@ class Grid(Sampler):
     def _split_or_draw(
         self, problem: Problem, state: State, lattice: Lattice, whole: bool, rng: Rng
     ) -> State:
-        heavy, log_volume = _heavy(lattice), np.log(lattice.width).sum()
-        log_evidence = float(log_sum(lattice.values) + log_volume)
+        heavy = _heavy(lattice)
+        log_evidence = float(log_sum(lattice.values) + np.log(lattice.width).sum())
         coarse = _curvature(lattice, heavy) > _allowed_curvature(problem)
-        summit_cells = lattice.cells_at(state["summits"])
-        missed = ~(lattice.values_at(summit_cells) > state["heights"] - 2)
-        missed &= state["heights"] + log_volume > log_evidence - 9
+        unresolved = ~(lattice.values_at(lattice.cells_at(state["seeds"])) > state["heights"] - 3)
         changed = abs(log_evidence - state["log_evidence"]) > _EVIDENCE_CHANGE
-        if not coarse.any() and (missed.any() or changed):
+        if not coarse.any() and (unresolved.sum() > len(unresolved) / 20 or changed):
             coarse[:] = True
         room = len(heavy) * 2 ** coarse.sum() <= self.max_points and state["splits"] < _MOST_SPLITS
-        if not (coarse.any() and room and whole):
-            end = {"finished": True, "fine": bool(whole and not coarse.any()), "log_evidence": log_evidence}
-            end |= self._draw(problem, lattice, rng)
-            found = _overlooked(problem, lattice, rng) if end["fine"] and "searched" not in state else {}
-            if not found:
-                return end
-            summits = {name: np.concatenate([state[name], values]) for name, values in found.items()}
-            cells = lattice.cells_at(found["summits"])
-            lattice, *_ = lattice.including(cells, problem.log_posterior)
-            return state | summits | {"lattice": lattice._asdict(), "frontier": cells, "searched": True}
-        finer, parts = lattice.split(heavy, coarse)
-        cells = np.vstack([parts, finer.cells_at(state["summits"])])
-        finer, *_ = finer.including(cells, problem.log_posterior)
-        changes = {"frontier": _heavy(finer), "log_evidence": log_evidence, "splits": state["splits"] + 1}
-        return state | changes | {"lattice": finer._asdict()}
+        if coarse.any() and room and whole:
+            finer, parts = lattice.split(heavy, coarse)
+            finer, *_ = finer.including(
+                np.vstack([parts, finer.cells_at(state["seeds"])]), problem.log_posterior
+            )
+            changes = {"frontier": _heavy(finer), "log_evidence": log_evidence, "splits": state["splits"] + 1}
+            return state | changes | {"lattice": finer._asdict()}
+        fine = bool(whole and not coarse.any())
+        if fine and (further := _search(problem, state, lattice, rng)):
+            if len(state["finds"]) < _MOST_FINDS:
+                return state | further
+            fine = False
+        return {"finished": True, "fine": fine, "log_evidence": log_evidence} | self._draw(
+            problem, lattice, rng
+        )
 
     def _draw(self, problem: Problem, lattice: Lattice, rng: Rng) -> State:
         n, weights = self.draws, normalised(lattice.values)
@@ -133,7 +126,7 @@ class Grid(Sampler):
 
 
 def _heavy(lattice: Lattice) -> Array:
-    return lattice.cells[lattice.values > lattice.values.max() - _DEPTH]
+    return lattice.cells[lattice.values >= lattice.values.max() - _DEPTH]
 
 
 def _curvature(lattice: Lattice, cells: Array) -> Array:
@@ -150,33 +143,20 @@ def _allowed_curvature(problem: Problem) -> Array:
     return allowed
 
 
-def _overlooked(problem: Problem, lattice: Lattice, rng: Rng) -> State:
-    """Any summits that a search around the posterior finds where the grid sees far less, or nothing."""
-    points = scatter(
-        lattice.points(lattice.cells[resample(normalised(lattice.values), 1000, rng)]),
-        _SEARCHED * len(lattice.width),
-        rng,
-    )
-    heights, seen = problem.log_posterior(points), lattice.values_at(lattice.cells_at(points))
-    top = lattice.values.max()
-    leads = np.flatnonzero((heights > top - _DEPTH + 3) & ~(seen > top - _DEPTH))
-    leads = leads[np.argsort(-heights[leads], kind="stable")[:_MOST_SUMMITS]]
-    return _climb(problem, points[leads], heights[leads], lattice.width, rng) if len(leads) else {}
-
-
-def _climb(problem: Problem, z: Array, heights: Array, width: Array, rng: Rng) -> State:
-    """Climb from each point by the best of some random steps, until nothing nearby differs much."""
-    reach, active = np.full(len(z), 0.5), np.arange(len(z))
-    for _ in range(80):
-        steps = rng.standard_normal((len(active), 4 * z.shape[1], z.shape[1])) * width
-        steps *= reach[active, None, None] * np.exp(rng.uniform(-2, 0.5, steps.shape))
-        tried = z[active, None] + steps
-        values = problem.log_posterior(tried.reshape(-1, z.shape[1])).reshape(len(active), -1)
-        best, level = values.argmax(axis=1), np.abs(values - heights[active, None]).max(axis=1) < 0.3
-        higher = values.max(axis=1) > heights[active]
-        z[active[higher]], heights[active[higher]] = tried[higher, best[higher]], values.max(axis=1)[higher]
-        reach[active] *= np.where(higher, 1.1, 0.4)
-        active = active[~level]
-        if not len(active):
-            break
-    return {"summits": z, "heights": heights}
+def _search(problem: Problem, state: State, lattice: Lattice, rng: Rng) -> State:
+    """The changes that take in a mode which the grid has missed, if there is one."""
+    at = resample(normalised(lattice.values), _SEARCHED_AROUND, rng)
+    z = lattice.points(lattice.cells[at], rng.random((len(at), len(lattice.width))))
+    mixture = fit_mixture(z, np.ones(len(z)), rng)
+    for find in state["finds"].values():
+        mixture = mixture.including(Mixture(**find), 0.1)
+    if (missed := search(problem, z, lattice.values[at], mixture, rng)) is None:
+        return {}
+    cells = lattice.cells_at(missed.points)
+    return {
+        "lattice": lattice.including(cells, problem.log_posterior)[0]._asdict(),
+        "frontier": cells,
+        "finds": state["finds"] | {str(len(state["finds"])): missed.mixture._asdict()},
+        "seeds": np.vstack([state["seeds"], missed.points]),
+        "heights": np.append(state["heights"], problem.log_posterior(missed.points)),
+    }

@@ -36,6 +36,11 @@ class Mixture(NamedTuple):
         means = np.tile(self.means, (len(shares), 1))
         return Mixture.of(np.outer(list(shares.values()), self.shares).ravel(), means, roots)
 
+    def including(self, other: "Mixture", share: float) -> "Mixture":
+        """With another's components, which get this share between them. The last component stays last."""
+        scaled = other._replace(shares=other.shares * share), self._replace(shares=self.shares * (1 - share))
+        return Mixture(*map(np.concatenate, zip(*scaled, strict=True)))
+
     @property
     def freedom(self) -> float:
         """Tails lighten with dimension, or few proposals would land at the radius where the mass is."""

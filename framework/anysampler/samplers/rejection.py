@@ -32,9 +32,7 @@ class Abc(Approximate):
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         n = problem.summary_batch if self.simulations else min(problem.summary_batch, 6000)
-        n = min(
-            max(n // _WINDOW, 1) * _WINDOW, (self.simulations or self.max_evaluations) - state["simulated"]
-        )
+        n = min(max(n // _WINDOW, 1) * _WINDOW, self._most() - state["simulated"])
         p = problem.space.sample(rng, problem.budget.afford(n))
         summaries = problem.summaries(p, rng)
         weights = state["weights"] if "weights" in state else problem.weights(summaries)
@@ -48,6 +46,9 @@ class Abc(Approximate):
         reached = [state["simulated"], kept[_DISTANCE].max(initial=0)]
         return state | {"kept": kept, "history": np.vstack([state["history"], reached])}
 
+    def _most(self) -> int:
+        return min(self.simulations, self.cap()) if self.simulations else self.max_evaluations + 1
+
     def _closest(self, kept: State, new: State) -> State:
         full = kept and len(kept[_DISTANCE]) == self.draws
         new = take(new, np.flatnonzero(new[_DISTANCE] < (kept[_DISTANCE].max() if full else np.inf)))
@@ -60,7 +61,7 @@ class Abc(Approximate):
 
     def progress(self, problem: Problem, state: State) -> float:
         if self.simulations:
-            return state["simulated"] / self.simulations
+            return state["simulated"] / self._most()
         if self.tolerance is not None and self.hopeless(state["accepted"], state["simulated"]):
             return 1.0
         return state["accepted"] / self.draws
@@ -75,9 +76,8 @@ class Abc(Approximate):
             doubt = self.unreachable(state["accepted"], state["simulated"], distance.min())
         elif len(distance) < self.draws:
             doubt = f"only {len(distance)} simulations were finite. Narrow the priors, or simulate more."
-        return self.drawn(
-            problem, state["history"], Draws(p, discrepancy=distance, tolerance=tolerance, doubt=doubt)
-        )
+        history = dict(zip(("simulations", "tolerance"), state["history"].T, strict=True))
+        return Draws(p, discrepancy=distance, tolerance=tolerance, history=history, doubt=doubt)
 
 
 def adapt(distances: Array, threshold: float, best_so_far: Array, accepted: int) -> State:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from anysampler.core.arrays import Array, Params, batch_size, spaced, take
+from anysampler.core.arrays import Rng
 from anysampler.core.errors import InputError
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
-from anysampler.core.sampler import Draws, Sampler
+from anysampler.core.sampler import Draws, Sampler, State
+from anysampler.samplers.abc_checks import SIMULATIONS, Replicates
 
-_PAIRS = 100
 _MOST_EXCESS = 2.5
 
 
@@ -45,14 +45,19 @@ class Approximate(Sampler):
             "`tolerance` or `max_evaluations`, or leave `tolerance` out."
         )
 
-    def drawn(self, problem: Problem, history: Array, draws: Draws) -> Draws:
-        """Add the message, and the history, which has a row of simulations and tolerance for each stage."""
+    def cap(self) -> int:
+        """The most simulations that leave room to check the draws."""
+        return max(self.max_evaluations - SIMULATIONS, 1)
+
+    def review(self, problem: Problem, state: State, draws: Draws, rng: Rng) -> Draws:
         note, doubt = f"tolerance {draws.tolerance:.4g}.", draws.doubt
-        judged = not doubt and history[-1, 0] + 2 * _PAIRS <= self.max_evaluations
         if problem.noiseless:
             note += " The simulator has no noise, so the draws mark a best-fit region"
             note += " whose width the budget sets."
-        elif judged and (excess := _excess_width(problem, draws.values)).max() > _MOST_EXCESS:
+        if doubt:
+            return replace(draws, note=note)
+        replicates = Replicates(problem, draws, state["weights"], rng)
+        if (excess := replicates.excess_width()).max() > _MOST_EXCESS:
             note += (
                 " The draws are far wider than the posterior: across them a summary varies "
                 f"{excess.max():.0f} times as much as by the model's own noise. "
@@ -61,19 +66,11 @@ class Approximate(Sampler):
             # With the user's own tolerance, or with nearly every summary matched, it finished as asked.
             if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):
                 doubt = note
-        columns = {"simulations": history[:, 0], "tolerance": history[:, 1]}
-        return replace(draws, history=columns, note=note, doubt=doubt)
-
-
-def _excess_width(problem: Problem, p: Params) -> Array:
-    """Each summary's spread between draws over its spread at one draw; under 1.5 at a true posterior."""
-    p, rng = take(p, np.resize(spaced(batch_size(p), _PAIRS), _PAIRS)), np.random.default_rng(0)
-    pieces = list(problem.calls.pieces(problem.space.complete(p)))
-    first, second = (
-        np.concatenate([problem.calls.summaries(problem.simulate(piece, rng)) for piece in pieces])
-        for _ in range(2)
-    )
-    apart, together = (
-        np.quantile(np.abs(first - it), 0.75, axis=0) for it in (np.roll(second, 1, axis=0), second)
-    )
-    return np.nan_to_num(apart / np.where(together > 0, together, np.inf))
+        # A few summaries out of reach are a model's misfit, which a comparison of models is there to show.
+        share, worst = replicates.out_of_reach()
+        note += f" The model misses the data: {worst}" * bool(share)
+        if cause := replicates.stopped_short() or f"{worst} Widen the priors, or mend the model." * bool(
+            share > 0.5
+        ):
+            doubt = f"the simulations never reached the data, at tolerance {draws.tolerance:.4g}: {cause}"
+        return replace(draws, note=note, doubt=doubt)

@@ -5,7 +5,8 @@ moves until the particles have forgotten where the stage began. Each half of the
 mixture fitted to the other half, since a proposal fitted to the points that it moves is biased towards them.
 
 A population can arrive well mixed and yet short of the posterior, as it does at a funnel. So at beta = 1 the
-stages go on, as rounds, until the later half of them shows no drift, and a search nearby finds no other mode.
+stages go on, as rounds, until the later half of them shows no drift, and a search finds no other mode.
+A mode that it does find joins the mixtures for good, and the rounds begin again to settle its mass.
 """
 
 from dataclasses import dataclass
@@ -17,12 +18,13 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.samplers.landmarks import drifted, measures, memory
 from anysampler.samplers.mixture import Mixture, fit_mixture
-from anysampler.samplers.prospecting import MOST_PARAMETERS, prospect
+from anysampler.samplers.modes import search
 from anysampler.samplers.weights import effective_size, normalised, resample
 
 _MEMORY_BETWEEN_STAGES = 0.25
 _MOVES_BETWEEN_FITS = 12
-_MOST_SEARCHES = 2
+_MOST_FINDS, _SHARE_OF_A_FIND = 4, 0.1
+MORE_MODES = "every search finds another mode"
 _LEAPING_SHARE = 0.12
 
 
@@ -54,7 +56,7 @@ class Tempering:
             "climbing": False,
             "easy": False,
             "rounds": 0,
-            "searches": 0,
+            "finds": {},
             "earlier": {},
         }
 
@@ -65,7 +67,7 @@ class Tempering:
         if self._settled(state):
             state = self._heat(state, rng)
         else:
-            state = state | {"mixtures": self._fit(state["z"], np.ones(self.particles), rng)}
+            state = state | {"mixtures": self._fit(state, np.ones(self.particles), rng)}
         for _ in range(_MOVES_BETWEEN_FITS):
             state = self._move(problem, state, rng)
             if self._settled(state):
@@ -74,38 +76,43 @@ class Tempering:
 
     def _end_round(self, problem: Problem, state: State, rng: Rng) -> State:
         if state["memory"] > self.final_memory:
-            return state | {"fault": f"the particles had not mixed after {state['moves']} moves"}
+            return self._search(
+                problem, state, f"the particles had not mixed after {state['moves']} moves", rng
+            )
         rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
         earlier = {key: it for key, it in state["earlier"].items() if int(key) >= rounds // 2}
         state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
         if rounds >= self.rounds[0] and not drifted(earlier[str(rounds // 2)], now):
-            return self._search(problem, state, rng)
-        return state | {"fault": "the particles are still drifting"} if rounds == self.rounds[1] else state
+            return self._search(problem, state, "", rng)
+        if rounds == self.rounds[1]:
+            return self._search(problem, state, "the particles are still drifting", rng)
+        return state
 
-    def _search(self, problem: Problem, state: State, rng: Rng) -> State:
-        """Plant some particles on any mode that was missed. The rounds begin again, and settle its mass."""
-        if state["searches"] == _MOST_SEARCHES or problem.space.dimension > MOST_PARAMETERS:
-            return state | {"fault": ""}
-        mixture = Mixture(**state["mixtures"]["first"])
-        found = prospect(problem, state["z"][self.halves()["first"]], mixture, self.particles // 10, rng)
-        if not len(found):
-            return state | {"fault": ""}
-        places = rng.choice(self.particles, len(found), replace=False)
-        planted = {name: state[name].copy() for name in ("z", "log_prior", "log_likelihood")}
-        for values, new in zip(planted.values(), (found, *problem.log_densities(found)), strict=True):
-            values[places] = new
-        return state | planted | {"searches": state["searches"] + 1, "rounds": 0, "earlier": {}}
+    def _search(self, problem: Problem, state: State, fault: str, rng: Rng) -> State:
+        """End with `fault`, unless a mode was missed."""
+        half, finds = self.halves()["first"], state["finds"]
+        heights = state["log_prior"][half] + state["log_likelihood"][half]
+        missed = search(problem, state["z"][half], heights, Mixture(**state["mixtures"]["first"]), rng)
+        if missed is None or len(finds) == _MOST_FINDS:
+            return state | {"fault": fault if missed is None else MORE_MODES}
+        return state | {
+            "finds": finds | {str(len(finds)): missed.mixture._asdict()},
+            "rounds": 0,
+            "earlier": {},
+        }
 
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
 
-    def _fit(self, z: Array, weights: Array, rng: Rng, single: bool = False) -> State:
-        """For each half, a mixture fitted to the other."""
-        others = zip(self.halves(), reversed(self.halves().values()), strict=True)
-        return {
-            name: fit_mixture(z[other], weights[other] + 1e-300, rng, single)._asdict()
-            for name, other in others
-        }
+    def _fit(self, state: State, weights: Array, rng: Rng, single: bool = False) -> State:
+        """For each half, a mixture fitted to the other, with the modes that searches have found."""
+        mixtures = {}
+        for name, other in zip(self.halves(), reversed(self.halves().values()), strict=True):
+            mixture = fit_mixture(state["z"][other], weights[other] + 1e-300, rng, single)
+            for find in state["finds"].values():
+                mixture = mixture.including(Mixture(**find), _SHARE_OF_A_FIND)
+            mixtures[name] = mixture._asdict()
+        return mixtures
 
     def _settled(self, state: State) -> bool:
         if state["beta"] < 1:
@@ -133,7 +140,7 @@ class Tempering:
         stage = {
             "beta": beta,
             "betas": np.append(state["betas"], beta),
-            "mixtures": self._fit(state["z"], weights, rng, single=beta < 1 and state["easy"]),
+            "mixtures": self._fit(state, weights, rng, single=beta < 1 and state["easy"]),
             "origin": measures(heated["z"], heated["log_likelihood"]),
             "stayed": np.ones(self.particles, bool),
             "moves": 0,

@@ -106,8 +106,10 @@ def _real_density(prior: Prior, z: Array) -> Array:
 
 
 def _jacobian_is_right(prior: Prior, chance: Chance) -> None:
-    if prior.discrete or prior.dimension > _MOST_DIFFERENCED:
-        raise Skipped(f"it is discrete, or has over {_MOST_DIFFERENCED} entries. The draws test it instead.")
+    if prior.discrete or prior.dimension > min(prior.size, _MOST_DIFFERENCED):
+        raise Skipped(
+            f"it is discrete, an angle, or over {_MOST_DIFFERENCED} long. The draws test it instead."
+        )
     z = _real_draws(prior, chance.rng(), 200)
     low, high = np.quantile(z, [0.1, 0.9], axis=0)
     for point in [(low + high) / 2, *z[:8].clip(low, high)]:

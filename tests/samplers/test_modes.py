@@ -1,0 +1,63 @@
+"""Modes that tempering, or a coarse grid, passes by. `benchmarks/modes.py` runs harder cases."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+from support import LIKELIHOOD_SAMPLERS, density_model, problem_of, solve
+
+from anysampler import Normal, Uniform
+
+
+def assert_share(problem, sampler, seeds, happens, exact):
+    for seed in seeds:
+        outcome = solve(problem, sampler, seed)
+        assert outcome.status == "ok"
+        assert np.mean(happens(outcome.draws.values["x"])) == pytest.approx(exact, abs=0.08)
+
+
+@pytest.mark.parametrize(("sampler", "seeds"), [("smc", 8), ("gibbs", 4), ("emcee", 3)])
+def test_a_narrow_bump_far_from_a_broad_one_in_5_dimensions(sampler, seeds):
+    def bumps(p):
+        return np.logaddexp(
+            *(-0.5 * np.square((p["x"] - at) / sd).sum(axis=1) - 5 * np.log(sd) for at, sd in BUMPS)
+        )
+
+    exact = special.softmax([5 * stats.norm.logpdf(at, 0, np.hypot(5, sd)) for at, sd in BUMPS])[1]
+    problem = problem_of(density_model(bumps, x=Normal(0, 5, shape=5)))
+    assert_share(problem, sampler, range(seeds), lambda x: x.mean(axis=1) > 0.8, exact)
+
+
+BUMPS = [(-2, 1), (2, 0.3)]
+
+
+@pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
+def test_a_spike_beside_a_broad_mode(sampler):
+    def spike(p):
+        return np.logaddexp(-0.5 * (p["x"] - 3) ** 2, np.log(1e3) - 0.5 * ((p["x"] + 3) / 1e-3) ** 2)
+
+    exact = special.softmax([stats.norm.logpdf(3, 0, 10**0.5), stats.norm.logpdf(3, 0, 3)])[1]
+    assert_share(problem_of(density_model(spike, x=Normal(0, 3))), sampler, range(2), lambda x: x < -2, exact)
+
+
+def test_the_grid_finds_the_frequency_of_a_sinusoid():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 1000, 40)
+    y = rng.normal(np.sin(2 * np.pi * 0.1235 * t), 0.3)
+
+    def log_likelihood(p):
+        return -0.5 * ((y - p["amplitude"] * np.sin(2 * np.pi * p["x"] * t)) / 0.3) ** 2
+
+    problem = problem_of(density_model(log_likelihood, x=Uniform(0, 0.5), amplitude=Uniform(0, 2)))
+    assert_share(problem, "grid", range(10), lambda x: abs(x - 0.1235) < 1e-3, 1)
+
+
+@pytest.mark.parametrize("sampler", ["smc", "gibbs"])
+def test_a_posterior_with_more_modes_than_searches_is_not_ok(sampler):
+    centres = np.random.default_rng(0).normal(size=(300, 2))
+
+    def needles(p):
+        squared = (p["x"] ** 2).sum(axis=1)[:, None] - 2 * p["x"] @ centres.T + (centres**2).sum(axis=1)
+        return np.logaddexp(-squared.min(axis=1) / (2 * 3e-3**2), -9)
+
+    outcome = solve(problem_of(density_model(needles, x=Normal(shape=2))), sampler, max_evaluations=1_500_000)
+    assert outcome.status == "unconverged"
