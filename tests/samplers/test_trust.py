@@ -59,7 +59,7 @@ def test_a_funnel(sampler, width):
         ("smc", 9, {}, "the particles had not mixed"),
         ("grid", 3, {"max_points": 200_000}, "200,000 points are too few"),
         ("gibbs", 9, {"max_steps": 1500}, "the log density has ESS"),
-        ("emcee", 9, {"max_steps": 1500}, "the log density has ESS"),
+        ("emcee", 9, {"max_steps": 1500}, "the walkers have not mixed"),
     ],
 )
 def test_a_funnel_that_is_too_hard_is_told_by_the_samplers_own_checks(sampler, width, options, cause):
