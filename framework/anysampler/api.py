@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError
+from anysampler.core.errors import UntrustedFit as UntrustedFit
 from anysampler.core.model import Model
 from anysampler.core.sampler import Sampler
-from anysampler.fitting.loop import TRUSTED
 from anysampler.study import folder
 from anysampler.study.conduct import conduct
 from anysampler.study.config import Config
-from anysampler.study.plan import Plan, describe
+from anysampler.study.labels import typed
+from anysampler.study.plan import Plan
 from anysampler.study.pools import Pool
 from anysampler.study.predict import predict
+from anysampler.study.recognition import Models
 from anysampler.study.results import Results
 from anysampler.study.simulate import simulate as simulate_config
+from anysampler.study.statuses import warn_if_untrusted
 from anysampler.tables import Source
+from anysampler.user_files import forget_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,10 +34,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 
-class UntrustedFit(UserWarning):
-    """Some fit ended `unconverged` or `failed`."""
-
-
 class Result(Results):
     """One fit or a whole study."""
 
@@ -42,7 +41,7 @@ class Result(Results):
         self, table: Source | None = None, *, draws: int | None = None, best: bool = False
     ) -> DataFrame:
         """Predictive means and intervals for each row; or a row for each of `draws` (the `best`) draws."""
-        return predict(self, table, draws, best)[0]
+        return self.typed(predict(self, table, draws, best)[0], others=True)
 
     def plot_names(self) -> list[str]:
         from anysampler.report import plots
@@ -141,30 +140,38 @@ def run(
         progress=progress,
         then=lambda result: report and result.report(),
     )
-    if doubtful := [it for it in result.fits if it.status not in TRUSTED]:
-        first, count = doubtful[0], len(result.fits)
-        text = f"{first.status}: {first.message}"
-        if count > 1:
-            text = f"{len(doubtful):,} of {count:,} fits cannot be trusted. {describe(first.labels)}: {text}"
-        warnings.warn(text, UntrustedFit, stacklevel=2)
+    warn_if_untrusted(result.fits)
     return result
 
 
-def load(run_folder: PathLike, model: Model | type[Model] | None = None) -> Result:
-    """Open a run folder, running no code from it. To predict or plot with a model that is neither installed
-    nor in a file, pass it as `model`."""
-    manifest, fits, study_tables = folder.read(Path(run_folder))
-    models = {}
-    for at, variant in enumerate(manifest["variants"] if model else []):
-        options = {key: value for key, value in variant["model"].items() if key != "name"}
-        models[at] = model(**options) if isinstance(model, type) else model
-    return Result(manifest, fits, study_tables, models, Path(run_folder))  # type: ignore[arg-type]
+def load(
+    run_folder: PathLike, model: Model | type[Model] | None = None, *, project: PathLike | None = None
+) -> Result:
+    """Open a run folder, running no code from it.
+
+    To predict or plot with a model that is neither installed nor in a file, pass it as `model`. `project` is
+    the config's folder, for a run that has been moved away from it.
+    """
+    result = opened(run_folder, project)
+    if model is not None:
+        result.models.adopt(model)
+    warn_if_untrusted(result.fits)
+    return result
+
+
+def opened(run_folder: PathLike, project: PathLike | None = None) -> Result:
+    path = Path(run_folder)
+    manifest, fits, study_tables = folder.read(path)
+    forget_files()
+    models = Models(manifest, folder=path, project=Path(project) if project else None)
+    return Result(manifest, fits, study_tables, models, path)
 
 
 def simulate(config: ConfigLike, changes: Mapping[str, Any] = {}) -> tuple[DataFrame, DataFrame]:
     """The config's table with its responses simulated, and the true parameters."""
     simulation = simulate_config(as_config(config).having(changes))
-    return simulation.source.with_numbers(simulation.table), simulation.parameters
+    table = simulation.source.with_numbers(simulation.table)
+    return typed(table, {}, others=True), typed(simulation.parameters, {}, others=True)
 
 
 def as_config(config: ConfigLike) -> Config:

@@ -1,9 +1,13 @@
 """Tools for a model's compiled kernels. Importing this imports numba, so do it on use."""
 
 import hashlib
+import inspect
 import math
+import re
 import sys
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator
+from enum import Enum
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +16,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 
@@ -19,16 +24,14 @@ class _Announcer(event.Listener):
     """Explains the pause when a kernel is compiled rather than loaded from the cache."""
 
     def __init__(self) -> None:
-        self.awaited: set[Any] = set()
+        self.awaited: dict[Any, str] = {}
         self.announced: set[str] = set()
 
     def on_start(self, compiling: Any) -> None:
-        dispatcher = compiling.data["dispatcher"]
-        if dispatcher in self.awaited:
-            package = dispatcher.py_func.__module__.partition(".")[0]
-            if package not in self.announced:
-                self.announced.add(package)
-                print(f"Compiling {package} for this machine; later runs reuse it.", file=sys.stderr)
+        name = self.awaited.get(compiling.data["dispatcher"])
+        if name and name not in self.announced:
+            self.announced.add(name)
+            print(f"Compiling {name} for this machine; later runs reuse it.", file=sys.stderr)
 
     def on_end(self, compiling: Any) -> None:
         pass
@@ -38,31 +41,87 @@ _announcer = _Announcer()
 event.register("numba:compile", _announcer)
 
 
+_TOOLS = ("builtins", "llvmlite", "math", "numba", "numpy", "scipy")
+
+
+def _frozen(item: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[bytes]:
+    """All that numba compiles into a kernel: its code, the values that it names, and so on for its callees.
+
+    `names` are those that the code mentions, and so the attributes that it may take from a module.
+    """
+    yield repr(getattr(item, "targetoptions", "") if hasattr(item, "py_func") else "").encode()
+    item = item if isinstance(item, types.ModuleType) else inspect.unwrap(item)
+    inner: list[Any] = []
+    if isinstance(item, np.ndarray):
+        yield repr((item.dtype, item.shape)).encode() + item.tobytes()
+    elif isinstance(item, tuple):
+        inner = [*item, *getattr(item, "_fields", ())]
+    elif isinstance(item, types.CodeType):
+        yield item.co_code + repr(item.co_names).encode()
+        inner = list(item.co_consts)
+    elif isinstance(item, types.ModuleType):
+        if item.__name__.partition(".")[0] not in _TOOLS and (item, names) not in seen:
+            seen.add((item, names))
+            inner = [vars(item).get(name) for name in names]
+    elif isinstance(item, types.FunctionType) and str(item.__module__).partition(".")[0] not in _TOOLS:
+        if item not in seen:
+            seen.add(item)
+            names, cells = _names(item.__code__), [it.cell_contents for it in item.__closure__ or ()]
+            inner = [item.__code__, item.__defaults__, *cells, *map(item.__globals__.get, names)]
+    elif isinstance(item, type):
+        members = [it for it in vars(item).values() if isinstance(it, types.FunctionType | Enum)]
+        inner = [item.__name__, *(members if item.__module__.partition(".")[0] not in _TOOLS else ())]
+    else:
+        yield re.sub(" at 0x[0-9a-fA-F]+", "", repr(item)).encode()
+    for it in inner:
+        yield from _frozen(it, names, seen)
+
+
+def _names(code: types.CodeType) -> tuple[str, ...]:
+    inner = (name for it in code.co_consts if isinstance(it, types.CodeType) for name in _names(it))
+    return *code.co_names, *inner
+
+
 @cache
-def _digest(package: Path | None) -> str:
-    """Of the other code that a kernel may have compiled into it: these tools, and the files beside it."""
-    files = [
-        Path(__file__),
-        Path(__file__).with_name("lanes.py"),
-        *(sorted(package.glob("*.py")) if package else ()),
-    ]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+def _tools() -> bytes:
+    """The operators on lanes are compiled in without being named."""
+    return Path(__file__).with_name("lanes.py").read_bytes()
+
+
+class _Cache(FunctionCache):
+    """numba's own notices a change only in the kernel's file."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._function, self._plain_name = function, function.__qualname__
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        digest = hashlib.sha256(b"\0".join([_tools(), *_frozen(self._function, (), set())])).hexdigest()[:16]
+        # Machine code is linked by name, so two versions of a kernel in one process need two names.
+        self._function.__qualname__ = f"{self._plain_name}_{digest}"
+        return sig, codegen.magic_tuple(), digest
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except ImportError:  # It calls a plain numba function from a user's file.
+            return None
 
 
 def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     """`numba.njit`, cached beside the source or in the user's cache folder, and dividing as numpy does."""
     if function is None:
         return partial(kernel, **flags)
-    # numba notices changes to a kernel's own file only, but names its cache after the function.
-    function.__qualname__ += "_" + _digest(
-        Path(function.__code__.co_filename).parent if "." in function.__module__ else None
-    )
-    dispatcher = numba.njit(**{"error_model": "numpy", "nogil": True, **flags})(function)
+    package, _, inside = function.__module__.partition(".")
+    name = package if inside else Path(function.__code__.co_filename).name
+    # Loading cached code imports the kernel's module, and a user's file cannot be imported by name.
+    function.__module__ = __name__
+    dispatcher: Any = numba.njit(**{"error_model": "numpy", "nogil": True, **flags})(function)
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return dispatcher
-    _announcer.awaited.add(dispatcher)
+    _announcer.awaited[dispatcher] = name
     return dispatcher
 
 

@@ -1,20 +1,24 @@
 """The command line. Each command is a module with a `run` function, imported only when it runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from anysampler.cli.arguments import parser
-from anysampler.core.errors import InputError
+from anysampler.core.errors import InputError, refusing_exit
 
 REFUSED, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        return import_module(f"anysampler.cli.{options.module}").run(options)
+        with refusing_exit():
+            return import_module(f"anysampler.cli.{options.module}").run(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return REFUSED

@@ -25,7 +25,7 @@ def parser() -> ArgumentParser:
     fit.add_argument("--no-report", action="store_true", help="skip report.html and figures/")
 
     predict = command("predict", "predict from a run, for its own rows or new ones")
-    predict.add_argument("run", type=Path, metavar="RUN")
+    _run(predict)
     predict.add_argument("data", type=Path, nargs="?", metavar="DATA")
     predict.add_argument("--out", type=Path, required=True, metavar="FILE")
     predict.add_argument("--draws", type=int, metavar="N", help="one row for each of N draws")
@@ -48,7 +48,7 @@ def parser() -> ArgumentParser:
         refitting.add_argument("--overwrite", action="store_true", help="replace the results in the folder")
 
     report = command("report", "write a run's report.html and figures/")
-    report.add_argument("run", type=Path, metavar="RUN")
+    _run(report)
 
     init = command("init", "write a bundled example, or for `plugin` a working plugin package")
     init.add_argument("name", metavar="NAME", help="`anysampler list` names the examples")
@@ -57,6 +57,13 @@ def parser() -> ArgumentParser:
     listing = command("list", "show what is registered, or the options of one name", "listing")
     listing.add_argument("name", nargs="?", metavar="NAME")
     return top
+
+
+def _run(command: ArgumentParser) -> None:
+    command.add_argument("run", type=Path, metavar="RUN")
+    command.add_argument(
+        "--project", type=Path, metavar="DIR", help="the config's folder, if the run has left it"
+    )
 
 
 def _config(command: ArgumentParser) -> None:

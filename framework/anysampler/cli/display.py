@@ -10,7 +10,7 @@ from rich.table import Table
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.study.plan import describe
-from anysampler.study.reading import across_groups, as_text
+from anysampler.study.reading import across_groups, as_text, for_reading
 from anysampler.study.results import Results
 
 if TYPE_CHECKING:
@@ -39,17 +39,17 @@ def show_table(frame: DataFrame, whole: str = "") -> None:
 
 
 def show_results(results: Results) -> None:
-    summary = results.summary()
+    summary = for_reading(results, "summary")
     if results.manifest["by"] and len(summary) > _MOST_ROWS:
         say("Posterior medians, across groups (each fit is in summary.csv):")
         show_table(across_groups(results, summary), "summary.csv")
     elif len(summary):
         show_table(summary, "summary.csv")
     if results.manifest["sweep"]:
-        several = len(results.table("comparison")) > _MOST_ROWS
+        several = len(results.fits) > _MOST_ROWS
         say("\nGroups that each variant fits best:" if several else "\nComparison:")
         name = "comparison_counts" if several else "comparison"
-        show_table(results.table(name), f"{name}.csv")
+        show_table(for_reading(results, name), f"{name}.csv")
     say("")
     _show_statuses(results)
 

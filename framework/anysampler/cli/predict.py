@@ -1,27 +1,32 @@
 """`anysampler predict`."""
 
 from argparse import Namespace
-from pathlib import Path
 
-from anysampler.api import load
+from anysampler.api import opened
 from anysampler.cli.display import say
-from anysampler.cli.outputs import require_distinct
+from anysampler.cli.outputs import files_opened, require_harmless
+from anysampler.core.errors import InputError
 from anysampler.fitting.loop import TRUSTED
+from anysampler.study.paths import follow
 from anysampler.study.predict import predict
-from anysampler.study.store import FILE_NAME
+from anysampler.study.provenance import heading
 from anysampler.tables import write
 
 
 def run(options: Namespace) -> int:
-    result = load(options.run)
-    fitted = result.manifest["table"] and Path(result.manifest["base"]) / result.manifest["table"]
-    own = [options.run / name for name in (FILE_NAME, *(f"{table}.csv" for table in result.table_names()))]
-    require_distinct(options.out, options.data, fitted, *own)
-    predictions, dataset = predict(result, options.data, options.draws, options.best)
+    result, out = opened(options.run, project=options.project), options.out
+    tables = result.manifest["tables"]
+    fitted = [follow(project, table["path"]) for project in result.models.projects for table in tables]
+    require_harmless(out, [options.data, *fitted])
+    if out.is_file() and heading(out) in [table["heading"] for table in tables]:
+        raise InputError(f"--out {out} would overwrite a table like the one that was fitted. Choose another.")
+    with files_opened() as inputs:
+        predictions, dataset = predict(result, options.data, options.draws, options.best)
+    require_harmless(out, inputs)
     for note in dataset.notes if dataset else ():
         say(note)
-    write(predictions, options.out, dataset.decimal if dataset else ".")
-    say(f"Wrote {len(predictions):,} rows to {options.out}")
+    write(predictions, out, dataset.decimal if dataset else ".")
+    say(f"Wrote {len(predictions):,} rows to {out}")
     if doubtful := sum(fit.status not in TRUSTED for fit in result.fits):
         say(
             f"{doubtful:,} of the run's fits are unconverged, or failed and are left out. See fits.csv.",

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from anysampler.api import load
+from anysampler.api import opened
 
 
 def run(options: Namespace) -> int:
-    result = load(options.run)
+    result = opened(options.run, project=options.project)
     print(f"Report: {result.report()}")
     return int(not result.trusted)

@@ -28,6 +28,8 @@ class Calls:
         self.spread: Spread = map
         self.batch = max(8, VALUES_A_CALL // max(rows, 16)) if model.batched else 256
         """The most draws that the model gets at once."""
+        self.latest: Params | None = None
+        """The last batch that it got."""
 
     def pieces(self, p: Params) -> Iterator[Params]:
         """A batch in pieces that are small enough to hand to the model."""
@@ -87,6 +89,7 @@ class Calls:
 
     def each(self, method: Callable[..., Any], p: Params, *more: Any, rng: Rng | None = None) -> Any:
         """``method(p, *more, rng)`` on a batch."""
+        self.latest = p
         if self.model.batched:
             return guarded(method, p, *more) if rng is None else guarded(method, p, *more, rng)
         starts = range(0, batch_size(p), _BLOCK)
@@ -121,7 +124,7 @@ def guarded(method: Callable[..., Any], *arguments: Any) -> Any:
         return method(*arguments)
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         blamed = blame(error, f"`{_name(method)}`")
         if "truth value of an array" in str(error) or "converted to Python scalars" in str(error):
             advice = "Parameters arrive in batches: use np.where for `if` and numpy for `math`"

@@ -21,6 +21,10 @@ class ModelError(InputError):
     """A model or other plugged-in code that raised, or broke its contract."""
 
 
+class UntrustedFit(UserWarning):
+    """Some fit ended `unconverged` or `failed`."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, suggesting the nearest."""
     names = {known_name.casefold(): known_name for known_name in known}
@@ -42,9 +46,11 @@ def within(place: str) -> Iterator[None]:
 def blame(error: BaseException, doing: str) -> ModelError:
     """Restate an exception from plugged-in code, pointing at the last line that its author wrote."""
     text = f"{doing} raised {type(error).__name__}: {error}"
+    if isinstance(error, SystemExit):
+        text = f"{doing} called sys.exit({'' if error.code is None else repr(error.code)})."
     frames = traceback.extract_tb(error.__traceback__)
     for frame in [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)][-1:]:
-        text += f"\n  {frame.filename}, line {frame.lineno}, in {frame.name}\n    {frame.line}"
+        text += f"\n  {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}\n    {frame.line}"
     return ModelError(text)
 
 
@@ -55,5 +61,14 @@ def blaming(doing: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blame(error, doing) from error
+
+
+@contextmanager
+def refusing_exit() -> Iterator[None]:
+    """Around work that runs plugged-in code anywhere, so that `sys.exit(0)` cannot pass for success."""
+    try:
+        yield
+    except SystemExit as error:
+        raise blame(error, "the model") from error

@@ -33,7 +33,8 @@ class Fitted:
 class Study:
     """The fits that have draws, for the models that share one implementation of an output method.
 
-    `sweep`, `by` and `keep` name the labels that tell fits apart. Every table starts with those columns.
+    `sweep`, `by` and `keep` name the labels that tell fits apart. Every table starts with those columns,
+    as text like the fits' `labels`.
     """
 
     fits: Sequence[Fitted]

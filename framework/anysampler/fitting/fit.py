@@ -10,6 +10,7 @@ from anysampler.core.arrays import Params, Rng, batch_size, join, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.problem import Problem
+from anysampler.fitting.fingerprint import Fingerprint
 from anysampler.fitting.loop import Outcome, Status
 from anysampler.fitting.scoring import score
 from anysampler.fitting.summary import summarise
@@ -44,8 +45,8 @@ class Fit:
     tables: dict[str, Params] = field(default_factory=dict)
 
     table: Params = field(default_factory=dict)
-    resolved: dict[str, Any] = field(default_factory=dict)
-    """The model's options that it derived from the table."""
+    resolved: dict[str, Any] | None = field(default_factory=dict)
+    """The model's options that it derived from the table; None if they must be derived again."""
     fixed: Params = field(default_factory=dict)
     priors: dict[str, str] = field(default_factory=dict)
     prior_draws: Params = field(default_factory=dict)
@@ -55,6 +56,12 @@ class Fit:
     predictive_error: float | None = None
     predictive_noise: float = 0.0
     """The Monte Carlo standard error of that."""
+    fingerprint: Fingerprint = field(default_factory=dict)
+
+    def failing(self, message: str) -> "Fit":
+        """This fit as a failure, which keeps nothing that could be taken for an estimate."""
+        cost = self.evaluations, self.seconds
+        return Fit(self.labels, self.variant, "failed", message, *cost, table=self.table, priors=self.priors)
 
     @property
     def count(self) -> int:
@@ -67,7 +74,7 @@ class Fit:
 
 
 def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: bool) -> Fit:
-    """Fill in a fit from the run loop's outcome. A fault in the model's outputs does not lose the draws."""
+    """Fill in a fit from the run loop's outcome. A fault in the model's outputs fails it."""
     space, draws = problem.space, outcome.draws
     fit = replace(
         fit,
@@ -79,6 +86,8 @@ def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: b
         fixed=space.fixed,
         priors={it.name: _describe(it.spec, it.parents) for it in space.free},
     )
+    if fit.status == "failed":
+        return fit.failing(fit.message)
     if draws is None:
         return fit
     p = space.complete(draws.values)
@@ -107,7 +116,7 @@ def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: b
         fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
         return replace(fit, **score(problem, p, rng)) if compared else fit
     except InputError as error:
-        return fit if fit.status == "failed" else replace(fit, status="failed", message=str(error))
+        return fit.failing(str(error))
 
 
 def as_columns(name: str, table: Any) -> Params:

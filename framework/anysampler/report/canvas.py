@@ -18,7 +18,6 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterSciNotation
 
 from anysampler.core.outputs import Plot
-from anysampler.study.folder import explained, replace_file
 
 DPI = 150
 
@@ -134,10 +133,9 @@ def encode(plot: Plot) -> dict[str, bytes]:
 
 
 def write(files: dict[str, bytes], stem: Path) -> None:
-    with explained(stem.parent):
-        stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.parent.mkdir(parents=True, exist_ok=True)
     for extension, content in files.items():
-        replace_file(stem.with_name(f"{stem.name}.{extension}"), content)
+        stem.with_name(f"{stem.name}.{extension}").write_bytes(content)
 
 
 def _encode(figure: Figure, extension: str, **options: Any) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from matplotlib.figure import Figure
@@ -38,55 +39,72 @@ class Catalogue:
         self.plots: dict[str, Plot] = {}
         self.sections: dict[str, Section] = {}
         self.faults: list[tuple[Section, str]] = []
+        self.refusal: InputError | None = None
+        """Why the model cannot be used at all."""
+        try:
+            with blaming("the model"):
+                results.require_same_models()
+        except InputError as error:
+            self.refusal = error
+            self.faults.append(
+                ("model", f"The predictions and the model's figures could not be made: {error}")
+            )
         usable = [fit for fit in results.fits if fit.count]
         if len(results.fits) > 1:
-            usable = [fit for fit in usable if fit.status != "failed"]
             self._study(usable)
         elif usable:
             for name, plot in vector_plots(usable[0]).items():
-                self._add("summary", name, plot, self._including(usable))
+                self._add("summary", name, plot, usable)
         self._distributions(usable)
         with self._excusing("model", "The model's figures"):
-            for model, study in results.families("figures"):
+            for model, study in () if self.refusal else results.families("figures"):
                 with self._excusing("model", f"The figures of {type(model).__name__}"):
                     self._own(guarded(model.figures, study), study)
 
     def _study(self, fits: Sequence[Fit]) -> None:
-        self._add("summary", "estimates", estimates_plot(self.results, fits), self._including(fits))
+        self._add("summary", "estimates", estimates_plot(self.results, fits), fits)
         if self.results.manifest["sweep"]:
             self._add("comparison", "comparison", comparison_plot(self.results))
         doubtful = [fit for fit in self.results.fits if fit.status not in TRUSTED and _has_spread(fit)]
         for number, fit in enumerate(doubtful[:_MOST_DOUBTFUL], 1):
             alone, which = [Series("", [fit], "C0")], f" This is the fit of {describe(fit.labels)}."
-            self._add("attention", f"attention_{number}_corner", corner_plot(alone), which)
-            self._add("attention", f"attention_{number}_trace", trace_plot(fit), which)
-            self._add("attention", f"attention_{number}_history", history_plot(alone), which)
+            self._add("attention", f"attention_{number}_corner", corner_plot(alone), [fit], which)
+            self._add("attention", f"attention_{number}_trace", trace_plot(fit), [fit], which)
+            self._add("attention", f"attention_{number}_history", history_plot(alone), [fit], which)
 
     def _distributions(self, fits: Sequence[Fit]) -> None:
         names = _colouring(self.results, fits)
-        series, key, note = gathered(fits, names), ", ".join(names), self._including(fits)
+        series, key, note = gathered(fits, names), ", ".join(names), ""
         if len(series) > MOST_SERIES:
-            note = f" It shows the first {MOST_SERIES} of {len(series):,} variants.{note}"
+            note = f" It shows the first {MOST_SERIES} of {len(series):,} variants."
             series = series[:MOST_SERIES]
         spread = [replace(it, fits=[fit for fit in it.fits if _has_spread(fit)]) for it in series]
         if spread := [it for it in spread if it.fits]:
             pooled = _POOLED * any(len(it.fits) > 1 for it in spread)
-            self._add("posterior", "corner", corner_plot(spread, key), pooled + note)
-            self._add("priors", "prior_posterior", prior_and_posterior(spread, key), pooled + note)
+            self._add("posterior", "corner", corner_plot(spread, key), fits, pooled + note)
+            self._add("priors", "prior_posterior", prior_and_posterior(spread, key), fits, pooled + note)
         if len(fits) == 1:
-            self._add("sampling", "trace", trace_plot(fits[0]))
-        self._add("sampling", "history", history_plot(series, key), note)
+            self._add("sampling", "trace", trace_plot(fits[0]), fits)
+        self._add("sampling", "history", history_plot(series, key), fits, note)
+        if self.refusal:
+            return
         with self._excusing("predictions", "The predictions"):
-            self._add("predictions", "predictive", predictive_plot(self.results, series, key), note)
+            self._add("predictions", "predictive", predictive_plot(self.results, series, key), fits, note)
 
     def _own(self, plots: Mapping[str, Plot], study: Study) -> None:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
             raise ModelError("`figures` must return a dict of Plot(caption, draw) by name.")
-        note = self._including(study.fits)
         for name, plot in plots.items():
-            self._add("model", str(name), plot, note)
+            self._add("model", str(name), plot, study.fits)
 
-    def _add(self, section: Section, name: str, plot: Plot | None, note: str = "") -> None:
+    def _add(
+        self,
+        section: Section,
+        name: str,
+        plot: Plot | None,
+        fits: Sequence[Fit | Fitted] = (),
+        note: str = "",
+    ) -> None:
         """A name is also a file's, so it is made plain and distinct, whatever the case of its letters."""
         if plot is None:
             return
@@ -94,14 +112,12 @@ class Catalogue:
         taken, name, number = {it.casefold() for it in self.plots}, plain, 1
         while name.casefold() in taken:
             name = f"{plain}_{(number := number + 1)}"
+        # A figure gets copied out of the page, so it says itself when it rests on doubtful fits.
+        if count := sum(fit.status not in TRUSTED for fit in fits):
+            doubt = f"It includes {count:,} unconverged fit{'s' * (count > 1)}."
+            doubt = doubt if len(fits) > 1 else "The fit is unconverged, and not to be trusted."
+            plot, note = replace(plot, draw=partial(_draw_with_warning, plot, doubt)), f"{note} {doubt}"
         self.plots[name], self.sections[name] = replace(plot, caption=f"{plot.caption}{note}"), section
-
-    def _including(self, fits: Sequence[Fit | Fitted]) -> str:
-        """A figure gets copied out of the page, so its caption says when it rests on doubtful fits."""
-        count = sum(fit.status not in TRUSTED for fit in fits)
-        if count and len(self.results.fits) == 1:
-            return " The fit is not to be trusted."
-        return f" It includes {count:,} unconverged fit{'s' * (count > 1)}." if count else ""
 
     @contextmanager
     def _excusing(self, section: Section, what: str) -> Iterator[None]:
@@ -110,6 +126,12 @@ class Catalogue:
                 yield
         except InputError as error:
             self.faults.append((section, f"{what} could not be made: {error}"))
+
+
+def _draw_with_warning(plot: Plot, warning: str, figure: Figure) -> None:
+    plot.draw(figure)
+    below = figure.get_supxlabel()
+    figure.supxlabel(f"{below}\n{warning}".strip(), color="#c23b00", size=9)
 
 
 def _colouring(results: Results, fits: Sequence[Fit]) -> list[str]:

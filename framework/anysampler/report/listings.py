@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 from pandas import DataFrame
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
-from anysampler.study.reading import across_groups, as_text
+from anysampler.study.reading import across_groups, as_text, for_reading
 from anysampler.study.results import Results
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
@@ -35,22 +34,15 @@ def listing(caption: str, frame: DataFrame, source: str, most: int = _MOST_ROWS,
 
 
 def summaries(results: Results) -> Iterator[Listing]:
-    frame, labels = results.summary(), results.label_names
+    frame, labels = for_reading(results, "summary"), results.label_names
     if not len(frame):
         return
     total, name = len(frame), frame.columns[len(labels)]
-    statuses = [fit.status for fit in results.fits if fit.summary]
-    doubtful = sum(it not in TRUSTED for it in statuses) * (len(results.fits) > 1)
-    if doubtful:
-        frame["status"] = np.repeat(
-            statuses, [len(fit.summary["parameter"]) for fit in results.fits if fit.summary]
-        )
     if total > _MOST_ROWS:
         vector = frame[name].str.partition("[")[0]
         frame = frame.groupby([*labels, vector], sort=False).head(_MOST_ENTRIES)
     if len(frame) > _MOST_ROWS and results.manifest["by"]:
         caption = "The fits' posterior medians, summarised across groups."
-        caption += f" They include the {doubtful:,} with draws that are not to be trusted." * bool(doubtful)
         yield listing(caption, across_groups(results, frame), "summary")
     elif all(fit.count <= 1 for fit in results.fits):
         points = frame.drop(columns=frame.columns[len(labels) + 2 : len(labels) + 1 + len(STATISTICS)])
@@ -68,10 +60,10 @@ def comparisons(results: Results) -> Iterator[Listing]:
         "Variants are ranked only against those scored on the same rows: by log evidence, where higher is "
         "better, or else by the RMSE of the predictive mean, where lower is."
     )
-    frame = results.table("comparison")
+    frame = for_reading(results, "comparison")
     if len(frame) > _MOST_ENTRIES and results.manifest["by"]:
         caption = f"How many groups each variant fits best. {rule}"
-        yield listing(caption, results.table("comparison_counts"), "comparison")
+        yield listing(caption, results.text_table("comparison_counts"), "comparison")
     else:
         yield listing(rule, frame, "comparison")
 
@@ -79,7 +71,7 @@ def comparisons(results: Results) -> Iterator[Listing]:
 def attention(results: Results) -> Iterator[Listing]:
     if len(results.fits) == 1:
         return
-    frame, labels = results.table("fits"), results.label_names
+    frame, labels = results.text_table("fits"), results.label_names
     doubtful = frame[~frame["status"].isin(TRUSTED)].sort_values("status", kind="stable")
     if len(doubtful):
         columns = doubtful[[*labels, "status", "message"]]
@@ -98,7 +90,7 @@ def attention(results: Results) -> Iterator[Listing]:
 
 
 def efforts(results: Results) -> Iterator[Listing]:
-    frame = results.table("fits")
+    frame = results.text_table("fits")
     if 1 < len(frame) <= _MOST_DOUBTFUL:
         frame["message"] = frame["message"].where(frame["status"].isin(TRUSTED), "see above")
         yield listing("How each fit ended.", frame, "fits")
@@ -107,5 +99,5 @@ def efforts(results: Results) -> Iterator[Listing]:
 def own_tables(results: Results) -> Iterator[Listing]:
     for name in results.table_names():
         if name not in _STANDARD:
-            frame = results.table(name)
+            frame = for_reading(results, name)
             yield listing("", frame, name, _MOST_ROWS if len(frame) <= _MOST_ROWS else _MOST_DOUBTFUL)

@@ -1,10 +1,10 @@
 """What the page opens with: whether the fits can be trusted, and what was fitted."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from anysampler.core.table import Table
@@ -15,7 +15,7 @@ _MEANINGS = {
     "ok": "The sampler's checks passed, so the draws stand for the posterior under this model.",
     "approximate": "ABC or grid search finished as asked. Its result is not the exact posterior.",
     "unconverged": "Do not use these numbers: the sampler did not converge.",
-    "failed": "Do not use these numbers: the fit failed.",
+    "failed": "A fit that failed gives no estimates.",
 }
 _MOST_LISTED, _MOST_CHARACTERS = 12, 240
 
@@ -69,14 +69,12 @@ def facts(results: Results) -> dict[str, list[str]]:
 
 
 def _data(results: Results) -> list[str]:
-    """A report gets passed on, so it names files from the config's folder and not from the root."""
     manifest = results.manifest
-    lines = [note.replace(manifest["base"] + os.sep, "") for note in manifest["notes"]]
+    lines = list(manifest["notes"])
     if not lines:
         rows = max(Table(fit.table).rows for fit in results.fits)
-        lines = [f"{manifest['table'] or 'A table in Python'}: {rows:,} rows."] * (
-            rows > 0 and not manifest["by"]
-        )
+        name = ", ".join(Path(it["path"]).name for it in manifest["tables"]) or "A table in Python"
+        lines = [f"{name}: {rows:,} rows."] * (rows > 0 and not manifest["by"])
     if manifest["by"]:
         lines.append(f"Fitted separately for each {', '.join(manifest['by'])}.")
     if len(results.fits) < manifest["fits"]:
@@ -120,6 +118,8 @@ def _settings(sections: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Mapping) and "$path" in value:
+        return Path(value["$path"]).name
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key} = {_text(it)}" for key, it in value.items() if it is not None) + "}"
     if isinstance(value, list):

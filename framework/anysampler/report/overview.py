@@ -74,7 +74,7 @@ def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
 
 
 def comparison_plot(results: Results) -> Plot | None:
-    counts = results.table("comparison_counts")
+    counts = results.text_table("comparison_counts")
     counts = counts[counts.iloc[:, -1] > 0]
     if not 0 < len(counts) <= _MOST_ROWS or counts.iloc[:, -1].max() < 5:
         return None

@@ -4,8 +4,7 @@ import base64
 import re
 import struct
 import warnings
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,8 +16,11 @@ from anysampler.report import canvas, listings
 from anysampler.report.catalogue import Catalogue, Section
 from anysampler.report.listings import Listing
 from anysampler.report.opening import facts, verdict
-from anysampler.study.folder import explained, replace_file
+from anysampler.study.folder import files_of
+from anysampler.study.paths import unrooted
+from anysampler.study.recognition import ChangedModel
 from anysampler.study.results import Results
+from anysampler.study.written import PAGE, RECORDS, Written, figures_on, of_report
 
 _TITLES: dict[Section, str] = {
     "attention": "Needs attention",
@@ -55,15 +57,33 @@ class _Part:
 
 def write_report(results: Results, folder: Path) -> Path:
     """Returns the page's path. A figure that cannot be drawn leaves its cause in its place."""
-    if (
-        len(results.fits) < results.manifest["fits"]
-        and results.folder
-        and folder.resolve() == results.folder.resolve()
-    ):
+    own = results.folder is not None and folder.resolve() == results.folder.resolve()
+    if own and len(results.fits) < results.manifest["fits"]:
         raise InputError(f"this would replace the whole study's report in {folder}. Give another folder.")
-    with explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    parts, catalogue = {section: _Part(title) for section, title in _TITLES.items()}, Catalogue(results)
+    if not own and any((folder / record).exists() for record in RECORDS):
+        raise InputError(f"{folder} holds another run. Give another folder.")
+    written, catalogue = files_of(folder), Catalogue(results)
+    if isinstance(catalogue.refusal, ChangedModel):
+        raise catalogue.refusal
+    written.require_free([PAGE])
+    with written.replacing(of_report) as stage:
+        parts = _parts(results, catalogue, written, stage)
+        _require_no_worse(list(parts.values()), folder / PAGE)
+        (stage / PAGE).write_bytes(_page(results, parts).encode(errors="replace"))
+    return folder / PAGE
+
+
+def _require_no_worse(parts: list[_Part], page: Path) -> None:
+    faults = [fault for part in parts for fault in part.faults]
+    if faults and page.exists():
+        earlier = page.read_text("utf-8")
+        lost = set(figures_on(earlier)) - {it.name for part in parts for it in part.pictures}
+        if lost or 'class="fault"' not in earlier:
+            raise InputError("\n".join([f"{page} is kept, since a new one would show errors:", *faults]))
+
+
+def _parts(results: Results, catalogue: Catalogue, written: Written, stage: Path) -> dict[Section, _Part]:
+    parts = {section: _Part(title) for section, title in _TITLES.items()}
     parts["attention"].tables.extend(listings.attention(results))
     parts["summary"].tables.extend(listings.summaries(results))
     parts["comparison"].tables.extend(listings.comparisons(results))
@@ -72,34 +92,34 @@ def write_report(results: Results, folder: Path) -> Path:
     for section, fault in catalogue.faults:
         parts[section].faults.append(fault)
     for name, plot in catalogue.plots.items():
-        _illustrate(parts[catalogue.sections[name]], plot, folder / "figures" / name)
+        _illustrate(parts[catalogue.sections[name]], plot, stage / "figures" / name, written)
+    return parts
+
+
+def _page(results: Results, parts: dict[Section, _Part]) -> str:
+    parts = {key: replace(it, faults=list(map(unrooted, it.faults))) for key, it in parts.items()}
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    text = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         manifest=results.manifest,
         verdict=verdict(results),
         facts=facts(results),
         parts={key: it for key, it in parts.items() if it.tables or it.pictures or it.faults},
         example=results.fits[0].labels if len(results.fits) > 1 else None,
     )
-    replace_file(folder / "report.html", text.encode(errors="replace"))
-    return folder / "report.html"
 
 
-def _illustrate(part: _Part, plot: Plot, stem: Path) -> None:
+def _illustrate(part: _Part, plot: Plot, stem: Path, written: Written) -> None:
     try:
         with blaming("drawing it"), warnings.catch_warnings(record=True) as caught:
             warnings.filterwarnings("always", _NO_GLYPH)
             content = canvas.encode(plot)
     except InputError as error:
         part.faults.append(f"The figure {stem.name} could not be made: {error}")
-        # An earlier report's files would pass for this one's.
-        for extension in ("png", "pdf"):
-            with suppress(OSError):
-                stem.with_suffix(f".{extension}").unlink()
         return
-    canvas.write(content, stem)
+    users = [kind for kind in content if written.is_users(f"figures/{stem.name}.{kind}")]
+    canvas.write({kind: it for kind, it in content.items() if kind not in users}, stem)
     (pixels,) = struct.unpack_from(">I", content["png"], 16)
     png = base64.b64encode(content["png"]).decode()
     # Matplotlib warns once for each character and each pass, so the caption says it instead.
@@ -107,4 +127,5 @@ def _illustrate(part: _Part, plot: Plot, stem: Path) -> None:
     for it in others:
         warnings.warn_explicit(it.message, it.category, it.filename, it.lineno)
     caption = plot.caption + _BOXES * (len(others) < len(caught))
+    caption += "".join(f" It is not saved as {stem.name}.{it}, which is your own file." for it in users)
     part.pictures.append(_Picture(stem.name, caption, png, pixels * _PIXELS_AN_INCH // canvas.DPI))

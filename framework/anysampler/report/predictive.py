@@ -53,7 +53,7 @@ def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plo
 
 def _responses(results: Results, fit: Fit) -> list[str]:
     """Those that the model can predict and that the data hold."""
-    model = results.model(fit.variant).replace(**fit.resolved)
+    model = results.models.of(fit)
     if not (model.defines("simulate") or model.defines("predict")):
         return []
     present = [name for name in model.responses() if name in fit.table]

@@ -1,36 +1,74 @@
-"""Nested dicts of numbers and arrays, as JSON text and raw bytes. Decoding runs no code."""
+"""Plain data and arrays, as JSON text and raw bytes. A value comes back as it was, or is refused.
+
+Decoding runs no code. numpy's numbers come back as Python's.
+"""
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from anysampler.core.errors import ModelError
+
+_COLLECTIONS: dict[str, Callable[[Any], Any]] = {
+    "$tuple": tuple,
+    "$set": set,
+    "$frozenset": frozenset,
+    "$dict": dict,
+}
+
+
+class Unstorable(ModelError):
+    """A value that would not come back as it was."""
 
 
 def encode(value: Any) -> tuple[str, bytes]:
     """Each array becomes ``{"$array": [dtype, shape, offset]}``, with its values in the bytes."""
     blob = bytearray()
 
-    def stand_in(item: Any) -> Any:
-        if isinstance(item, np.generic):
+    def plain(item: Any) -> Any:
+        kind = type(item)
+        if item is None or kind in (bool, int, float, str):
+            return item
+        if kind is np.ndarray and item.dtype.kind in "biufcmMSU":
+            blob.extend(bytes(-len(blob) % 8))
+            offset = len(blob)
+            blob.extend(item.tobytes())
+            return {"$array": [item.dtype.str, item.shape, offset]}
+        if kind is dict:
+            if all(isinstance(key, str) and not key.startswith("$") for key in item):
+                return {key: plain(x) for key, x in item.items()}
+            return {"$dict": [[plain(key), plain(x)] for key, x in item.items()]}
+        if kind is list:
+            return list(map(plain, item))
+        if kind in (tuple, set, frozenset):
+            return {f"${kind.__name__}": list(map(plain, item))}
+        if isinstance(item, np.generic) and item.dtype.kind in "biufU" and kind is not np.longdouble:
             return item.item()
-        if not isinstance(item, np.ndarray) or item.dtype.kind not in "biufU":
-            return repr(item)
-        blob.extend(bytes(-len(blob) % 8))
-        offset = len(blob)
-        blob.extend(item.tobytes())
-        return {"$array": [item.dtype.str, item.shape, offset]}
+        what = f"an array of {item.dtype}" if kind is np.ndarray else f"a {kind.__name__}"
+        raise Unstorable(f"{what} cannot be saved. Use numbers, text, arrays, and lists or dicts of them.")
 
-    return json.dumps(value, default=stand_in), blob  # type: ignore[return-value]
+    return json.dumps(plain(value)), blob  # type: ignore[return-value]
+
+
+def storable(value: Any) -> bool:
+    try:
+        encode(value)
+    except Unstorable:
+        return False
+    return True
 
 
 def decode(text: str, blob: bytes) -> Any:
     buffer = bytearray(blob)
 
     def revive(item: dict[str, Any]) -> Any:
-        if not isinstance(item.get("$array"), list):
-            return item
-        dtype, shape, offset = item["$array"]
-        return np.frombuffer(buffer, dtype, math.prod(shape), offset).reshape(shape)
+        tag, content = next(iter(item.items()), ("", None))
+        if tag == "$array" and isinstance(content, list):
+            dtype, shape, offset = content
+            return np.frombuffer(buffer, dtype, math.prod(shape), offset).reshape(shape)
+        return _COLLECTIONS[tag](content) if tag in _COLLECTIONS and isinstance(content, list) else item
 
     return json.loads(text, object_hook=revive)

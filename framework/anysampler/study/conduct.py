@@ -1,31 +1,39 @@
 """Carries out a plan: resumes what its folder holds, saves each fit as it ends, and writes the outputs."""
 
-import hashlib
-import os
+import math
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from anysampler.core.calls import guarded
+from anysampler.core.errors import refusing_exit
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.loop import Checkpoint
-from anysampler.study.folder import claimed, export, stored
+from anysampler.study.codec import storable
+from anysampler.study.folder import claimed, default_folder, export, resumable, stored
+from anysampler.study.paths import holds_paths, unrooted
 from anysampler.study.plan import Plan
 from anysampler.study.pools import Pool
 from anysampler.study.progress import progress_bar
 from anysampler.study.provenance import manifest as describe
+from anysampler.study.provenance import project
+from anysampler.study.recognition import Models
 from anysampler.study.results import Results
 from anysampler.study.schedule import Schedule
 from anysampler.study.store import Store
+from anysampler.study.work import Paused
 
 R = TypeVar("R", bound=Results)
 
 _BETWEEN_CHECKPOINTS = 2.0
 
 
+@refusing_exit()
 def conduct(
     plan: Plan,
     kind: type[R],
@@ -38,19 +46,18 @@ def conduct(
     then: Callable[[R], object] = lambda results: None,
 ) -> R:
     """`out` may be a function of a name particular to this run. `then` runs under the folder's lock."""
-    manifest = describe(plan)
+    manifest, seed = describe(plan), plan.config.seed
     if callable(out):
-        digest = hashlib.sha256(repr((manifest["hashes"], plan.config.seed)).encode()).hexdigest()[:6]
-        out = out(f"{plan.config.name}-{digest}")
-    seed = plan.config.seed
-    with claimed(out, manifest, seed, overwrite) if out else nullcontext() as store:
+        out = default_folder(
+            out, plan.config.name, (manifest["hashes"], seed), partial(resumable, plan, manifest)
+        )
+    with claimed(out, plan, manifest, overwrite) if out else nullcontext() as store:
         manifest["seed"] = secrets.randbelow(2**32) if seed is None else seed
         if store and out:
-            places = {"base": manifest["base"], "relative_base": _relative(manifest["base"], out)}
-            manifest = store.read("run").get("manifest", manifest) | places
+            manifest = store.read("run").get("manifest", manifest) | {"project": project(plan, manifest, out)}
             store.write([("run", "manifest", manifest)])
         fits = _fit_all(plan, manifest["seed"], pool, store, progress, tell)
-        models = {at: variant.model for at, variant in enumerate(plan.variants)}
+        models = Models(manifest, {at: variant.model for at, variant in enumerate(plan.variants)})
         results = kind(manifest, fits, {}, models, out)
         try:
             for model, study in results.families("study_tables"):
@@ -63,15 +70,17 @@ def conduct(
     return results
 
 
-def _relative(base: str, out: Path) -> str:
-    """With this, a model file is still found after the whole project has moved."""
-    return os.path.relpath(base, out.resolve()) if Path(base).drive == out.resolve().drive else base
+def _record(fit: Fit) -> dict[str, Any]:
+    """Derived options that cannot be stored, or shared, are derived again when they are needed."""
+    kept = storable(fit.resolved) and not holds_paths(fit.resolved)
+    return vars(fit) | {"resolved": fit.resolved if kept else None}
 
 
 def _fit_all(
     plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
 ) -> list[Fit]:
-    fits, paused = stored(store, "fit", Fit), stored(store, "checkpoint", Checkpoint)
+    fits = stored(store, "fit", Fit)
+    paused: dict[int, Checkpoint] = dict(stored(store, "checkpoint", Paused))
     # A failure may have come from outside, such as a lack of memory, so it is tried again.
     fits = {index: fit for index, fit in fits.items() if fit.status != "failed"}
     total = len(plan.jobs)
@@ -84,14 +93,23 @@ def _fit_all(
             records: list[tuple[str, int | str, Any]] = []
             for index, result in news:
                 if isinstance(result, Fit):
-                    fits[index] = result
+                    priors = {name: unrooted(text) for name, text in result.priors.items()}
+                    fits[index] = replace(result, message=unrooted(result.message), priors=priors)
                     paused.pop(index, None)
-                    records += [("fit", index, vars(result)), ("checkpoint", index, None)]
+                    records += (
+                        [("fit", index, _record(fits[index])), ("checkpoint", index, None)] if store else []
+                    )
                     continue
                 paused[index] = result
                 if time.monotonic() - saved.setdefault(index, time.monotonic() - 1) >= _BETWEEN_CHECKPOINTS:
                     saved[index] = time.monotonic()
-                    records.append(("checkpoint", index, vars(result)))
+                    if store and storable(result.state):
+                        records.append(("checkpoint", index, vars(result)))
+                    elif store:
+                        saved[index] = math.inf
+                        tell(
+                            "The sampler's state is not plain data, so this fit would resume from its start."
+                        )
             if store and records:
                 store.write(records)
             show(len(fits) + sum(checkpoint.progress for checkpoint in paused.values()))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 
 from anysampler.core import limits
 from anysampler.core.errors import InputError, unknown
+from anysampler.study.paths import holds_paths, route, unrooted
 
 SECTIONS = ("data", "model", "priors", "fixed", "discrepancy", "sampler")
 _MOST_BYTES = 10_000_000
@@ -82,9 +84,14 @@ class Config:
     def combinations(self) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
         """The labels and settings of each combination."""
         axes = self.sweep()
+        labels = {key: _labels(values) for key, values in axes.items()}
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
-            yield {key: label(value) for key, value in chosen.items()}, self.having(chosen).settings
+            yield {key: labels[key][label(it)] for key, it in chosen.items()}, self.having(chosen).settings
+
+    def table_files(self) -> list[Path]:
+        paths = self.sweep().get("data.path", [self.settings.get("data", {}).get("path")])
+        return [self.base / Path(it).expanduser() for it in paths if isinstance(it, str | Path)]
 
 
 def assignment(text: str) -> tuple[str, Any]:
@@ -105,6 +112,15 @@ def label(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return value.__name__ if isinstance(value, type) else str(value)
+
+
+def _labels(values: Sequence[Any]) -> dict[str, str]:
+    """Absolute paths lose the folders that they share, since labels go into every table."""
+    texts = list(map(label, values))
+    rooted = [Path(text) for text in texts if holds_paths(text)]
+    shared = os.path.commonpath([it.parent for it in rooted]) if rooted else ""
+    short = {it: route(Path(shared), Path(it)) if holds_paths(it) else unrooted(it) for it in texts}
+    return short if len(set(short.values())) == len(texts) else {it: it for it in texts}
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

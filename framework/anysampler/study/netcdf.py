@@ -20,12 +20,16 @@ def groups(fits: list[Fit]) -> Groups:
     return _single(fits[0]) if len(fits) == 1 else _stacked(fits)
 
 
-def attributes(manifest: dict[str, Any]) -> dict[str, str]:
+def attributes(results: "Results") -> dict[str, str]:
+    """Of the file and of each group, since a group is often taken alone."""
+    manifest = results.manifest
     versions = manifest["versions"]
     return {
         "inference_library": "anysampler",
         "inference_library_version": versions["anysampler"],
         "seed": str(manifest["seed"]),
+        "status": results.status,
+        **({"message": results.fit.message} if len(results.fits) == 1 else {}),
     }
 
 
@@ -34,9 +38,10 @@ def write(results: "Results", stream: BinaryIO) -> None:
     import h5py
 
     with h5netcdf.File(stream, "w") as file:
-        file.attrs.update(attributes(results.manifest))
+        file.attrs.update(attributes(results))
         for group_name, variables in groups(results.fits).items():
             group = file.create_group(group_name)
+            group.attrs.update(attributes(results))
             group.dimensions = {
                 dim: n for dims, x in variables.values() for dim, n in zip(dims, x.shape, strict=True)
             }
@@ -78,6 +83,7 @@ def _stacked(fits: list[Fit]) -> Groups:
         name.replace("/", "_"): (("fit",), np.array([fit.labels[name] for fit in fits]))
         for name in fits[0].labels
     }
+    labels["status"] = (("fit",), np.array([fit.status for fit in fits]))
     for name in dict.fromkeys(name for fit in fits for name in fit.draws):
         owners = [at for at, fit in enumerate(fits) if name in fit.draws]
         values = np.full((counts.sum(), max(fits[at].draws[name].shape[1] for at in owners)), np.nan)

@@ -13,7 +13,7 @@ import numpy as np
 from anysampler.core import limits
 from anysampler.core.arrays import spaced
 from anysampler.core.calls import guarded
-from anysampler.core.errors import InputError, unknown, within
+from anysampler.core.errors import InputError, refusing_exit, unknown, within
 from anysampler.core.model import Model
 from anysampler.core.table import Table
 from anysampler.fitting.preflight import preflight
@@ -56,6 +56,7 @@ class Plan:
     jobs: list[Job]
 
     @classmethod
+    @refusing_exit()
     def of(cls, config: Config, simulating: bool = False, tried: bool = True) -> "Plan":
         """With `simulating`, the responses may be blank or absent, and the sampler is not checked.
 
@@ -166,7 +167,8 @@ def _on_some_group(variant: Variant, dataset: Dataset, attempt: Callable[[Varian
     errors: list[InputError] = []
     for at in spaced(len(dataset.groups), _GROUPS_TRIED):
         try:
-            return attempt(variant, dataset.groups[at].table)
+            with refusing_exit():
+                return attempt(variant, dataset.groups[at].table)
         except InputError as error:
             errors.append(error)
     alike = len(errors) > 1 and len(set(map(str, errors))) == 1

@@ -12,13 +12,14 @@ import numpy as np
 from anysampler.core import limits
 from anysampler.core.arrays import Array, Data, Params, Rng, join, spaced, take
 from anysampler.core.calls import Calls, guarded
-from anysampler.core.errors import InputError
+from anysampler.core.errors import InputError, refusing_exit
 from anysampler.core.outputs import Fitted
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.summary import INTERVAL
 from anysampler.study.plan import column_name, describe
-from anysampler.study.results import Results, stack
+from anysampler.study.results import Results, rows_of, stack
+from anysampler.study.statuses import with_status
 from anysampler.tables import Dataset, Selection, Source, label_key, read
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ Target: TypeAlias = tuple[Fit, Fitted, Data, Mapping[str, Any]]
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 
 
+@refusing_exit()
 def predict(
     results: Results, source: Source | None, draws: int | None, best: bool
 ) -> tuple[DataFrame, Dataset | None]:
@@ -39,9 +41,11 @@ def predict(
     """
     if draws is not None and draws < 1:
         raise InputError(f"draws = {draws}: it must be 1 or more.")
-    usable = [fit for fit in results.fits if fit.count and fit.status != "failed"]
+    usable = [fit for fit in results.fits if fit.count]
     if not usable:
         raise InputError("no fit of this run has draws to predict from.")
+    results.require_same_models()
+    statuses: list[str] = []
     parts: list[tuple[Mapping[str, str], Params]] = []
     dataset, size, asked = None, 0, draws or int(best)
     for _, members in groupby(usable, attrgetter("variant")):
@@ -54,7 +58,8 @@ def predict(
             )
             rng = np.random.default_rng([results.manifest["seed"], len(parts)])
             parts.append((target[0].labels, _columns(*target, asked, best, rng)))
-    return stack(parts), dataset
+            statuses += [target[0].status] * rows_of(parts[-1][1])
+    return with_status(stack(parts), statuses), dataset
 
 
 def _columns(
@@ -137,9 +142,9 @@ def _new_rows(results: Results, fits: list[Fit], dataset: Dataset) -> Iterator[T
 
 def _read_new(results: Results, fit: Fit, source: Source) -> Dataset:
     """As the fitted table was read, but whole."""
-    fitted_by = Selection(**results.manifest["variants"][fit.variant]["data"])
-    selection = fitted_by.replace(where={}, keep=[], average=[], sheet=None)
-    model = results.model(fit.variant).replace(**fit.resolved)
+    fitted_by = Selection(**results.manifest["variants"][fit.variant]["data"] | {"where": {}})
+    selection = fitted_by.replace(keep=[], average=[], sheet=None)
+    model = results.models.of(fit)
     return read(source, selection, model.table_columns(), fill=model.responses(), lenient=True)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,12 +43,27 @@ def _cell(header: str, row: Mapping[str, Any], minus: str) -> str:
     return (f"{x:.0f}" if 10 ** (digits - 1) <= abs(x) < 1e12 else f"{x:.{digits}g}").replace("-", minus)
 
 
+def _tally(statuses: Iterable[str]) -> str:
+    counts = Counter(statuses)
+    return ", ".join(f"{count:,} {it}" if len(counts) > 1 else it for it, count in counts.items())
+
+
+def for_reading(results: Results, name: str) -> DataFrame:
+    """A table without its last column, the status, where the verdict beside it covers every row."""
+    frame = results.text_table(name)
+    alike = results.trusted and len({fit.status for fit in results.fits}) == 1
+    return frame.iloc[:, :-1] if alike and name not in ("fits", "comparison_counts") else frame
+
+
 def across_groups(results: Results, summary: DataFrame) -> DataFrame:
     """The quartiles of the posterior medians, for each variant, `keep` label and parameter."""
     from pandas import DataFrame
 
     keys = [*results.manifest["sweep"], *results.manifest["keep"], "parameter"]
-    medians = summary.groupby(keys, sort=False)["median"]
+    grouped = summary.groupby(keys, sort=False)
+    medians = grouped["median"]
     columns = {"fits": medians.size(), "median": medians.median()}
     columns |= {"lower quartile": medians.quantile(0.25), "upper quartile": medians.quantile(0.75)}
+    if "status" in summary:
+        columns["status"] = grouped["status"].agg(_tally)
     return DataFrame(columns, index=columns["fits"].index).reset_index(allow_duplicates=True)

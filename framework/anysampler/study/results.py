@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,19 +18,16 @@ from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
-from anysampler.registry import registry
 from anysampler.study import netcdf
 from anysampler.study.compare import comparison
-from anysampler.study.config import label
+from anysampler.study.labels import meant, typed
 from anysampler.study.plan import FIT_COLUMNS
-from anysampler.study.provenance import file_hash
-from anysampler.user_files import source_file
+from anysampler.study.recognition import Models
+from anysampler.study.statuses import pooled_statuses, warn_if_untrusted, with_status, worst
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataTree
-
-_WORST_FIRST = ("failed", "unconverged", "approximate", "ok")
 
 
 class Results:
@@ -39,14 +36,16 @@ class Results:
         manifest: dict[str, Any],
         fits: list[Fit],
         study_tables: dict[str, Params],
-        models: Mapping[int, Model],
+        models: Models,
         folder: Path | None,
     ) -> None:
         self.manifest = manifest
         self.fits = fits
         self.study_tables = study_tables
         self.folder = folder
-        self._models = dict(models)
+        self.models = models
+        self._all_fits = fits
+        self._texts: dict[str, set[str]] = {}
         self._selected = False
 
     @property
@@ -56,7 +55,7 @@ class Results:
     @property
     def status(self) -> str:
         """The worst of the fits' statuses."""
-        return min((fit.status for fit in self.fits), key=_WORST_FIRST.index)
+        return worst(fit.status for fit in self.fits)
 
     @property
     def trusted(self) -> bool:
@@ -75,6 +74,7 @@ class Results:
         """The only fit's draws by name: ``(draws,)`` for a scalar and ``(draws, k)`` for a vector."""
         if not self.fit.draws and self.fit.status not in TRUSTED:
             raise InputError(f"the fit has no draws: {self.fit.message}")
+        warn_if_untrusted(self.fits)
         return {name: x[:, 0] if self.fit.entries[name] is None else x for name, x in self.fit.draws.items()}
 
     def select(self, labels: Mapping[str, Any] = {}, /, **named: Any) -> Self:
@@ -89,9 +89,8 @@ class Results:
             if len(names) != 1:
                 raise unknown("label", key, self.label_names)
             present = dict.fromkeys(fit.labels[names[0]] for fit in chosen.fits)
-            values = {
-                label(value) for value in (wanted if isinstance(wanted, list | tuple | set) else [wanted])
-            }
+            several = isinstance(wanted, Iterable) and not isinstance(wanted, str | Mapping)
+            values = {meant(value, present) for value in (wanted if several else [wanted])}
             for value in values - present.keys():
                 raise unknown(f"value of {names[0]}", value, present)
             chosen.fits = [fit for fit in chosen.fits if fit.labels[names[0]] in values]
@@ -109,6 +108,29 @@ class Results:
 
     def table(self, name: str) -> DataFrame:
         """Any table of the run folder, by its name without ``.csv``."""
+        return self.typed(self.text_table(name))
+
+    def typed(self, frame: DataFrame, others: bool = False) -> DataFrame:
+        """With labels, and text columns of the data such as IDs, in the type that suits the whole study."""
+        for fit in () if self._texts else self._all_fits:
+            columns = {name: x.tolist() for name, x in fit.table.items() if x.dtype.kind == "U"}
+            for name, texts in (columns | {name: [text] for name, text in fit.labels.items()}).items():
+                self._texts.setdefault(name, set()).update(texts)
+        return typed(frame, self._texts, others)
+
+    def text_table(self, name: str) -> DataFrame:
+        """A table as it is written, with its labels as text."""
+        frame = self._bare_table(name)
+        if name in ("fits", "comparison_counts"):
+            return frame
+        if name == "comparison":
+            return with_status(frame, (fit.status for fit in self.fits))
+        if name != "summary" and name in self.study_tables:
+            return with_status(frame, pooled_statuses(frame, self._all_fits))
+        parts = [(fit, fit.summary if name == "summary" else fit.tables.get(name, {})) for fit in self.fits]
+        return with_status(frame, (fit.status for fit, table in parts for _ in range(rows_of(table))))
+
+    def _bare_table(self, name: str) -> DataFrame:
         from pandas import DataFrame
 
         if name not in self.table_names():
@@ -124,7 +146,7 @@ class Results:
         if name == "comparison":
             return DataFrame(comparison(self.fits, self.manifest["by"])).astype({"best": "boolean"})
         if name == "comparison_counts":
-            grouped = self.table("comparison").groupby(
+            grouped = self._bare_table("comparison").groupby(
                 [*self.manifest["sweep"], *self.manifest["keep"]], sort=False
             )
             return grouped["best"].agg(best="sum", compared="count").reset_index()
@@ -139,54 +161,47 @@ class Results:
         """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
         from xarray import Dataset, DataTree
 
-        groups = {name: Dataset(variables) for name, variables in netcdf.groups(self.fits).items()}
-        return DataTree.from_dict({"/": Dataset(attrs=netcdf.attributes(self.manifest)), **groups})
+        attrs = netcdf.attributes(self)
+        groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
+        return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
 
     # Whatever needs the model's code
 
     def model(self, variant: int) -> Model:
-        """A variant's model. For a loaded run, this is the first thing that runs the user's model file."""
-        if variant not in self._models:
-            described = self.manifest["variants"][variant]
-            options, base = dict(described["model"]), Path(self.manifest["base"])
-            name = options.pop("name")
-            if self.folder and not base.is_dir():
-                base = self.folder / self.manifest["relative_base"]
-            file = source_file(name, base)
-            if file is None and name not in registry().names("model"):
-                raise InputError(
-                    f"the model {name} is not installed. In Python, use load(folder, model=...)."
-                )
-            cls = registry().find("model", name, base)
-            if file and file_hash(cls) != described["model_hash"]:
-                raise InputError(
-                    f"{file} has changed since this run, so its draws may not apply. Fit it again."
-                )
-            self._models[variant] = cls(**options)
-        return self._models[variant]
+        return self.models[variant]
+
+    def require_same_models(self) -> None:
+        """Refuse to go on with a model that does not compute what it did when it was fitted."""
+        for fit in self.fits:
+            if fit.count:
+                self.models.require_unchanged(fit)
 
     def fitted(self, fit: Fit) -> Fitted:
-        model = self.model(fit.variant).replace(**fit.resolved)
+        model = self.models.of(fit)
         return Fitted(fit.labels, fit.status, model, guarded(model.prepare, Table(fit.table)), fit.params())
 
     def families(self, method: str) -> Iterator[tuple[Model, Study]]:
         """For each implementation of an output method among the models, one such model and its fits."""
         members: dict[object, list[Fit]] = {}
         for fit in self.fits:
-            if fit.count and fit.status != "failed" and self.model(fit.variant).defines(method):
+            if fit.count and self.model(fit.variant).defines(method):
                 members.setdefault(getattr(type(self.model(fit.variant)), method), []).append(fit)
         for fits in members.values():
             family = copy.copy(self)
             family.fits, fitted = fits, [self.fitted(fit) for fit in fits]
             sweep, by, keep = (tuple(self.manifest[key]) for key in ("sweep", "by", "keep"))
-            yield fitted[0].model, Study(fitted, sweep, by, keep, family.table)
+            yield fitted[0].model, Study(fitted, sweep, by, keep, family._bare_table)
+
+
+def rows_of(table: Mapping[str, Any]) -> int:
+    return len(next(iter(table.values()), ()))
 
 
 def stack(parts: Sequence[tuple[Mapping[str, str], Mapping[str, Any]]]) -> DataFrame:
     """Tables one below another, each behind its labels. A column that a table lacks is blank there."""
     from pandas import DataFrame
 
-    counts = [len(next(iter(table.values()), ())) for _, table in parts]
+    counts = [rows_of(table) for _, table in parts]
     columns = {
         key: np.array([labels[key] for labels, _ in parts], object).repeat(counts) for key in parts[0][0]
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anysampler.core.arrays import Params, Rng
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError, refusing_exit, within
 from anysampler.core.problem import Problem
 from anysampler.fitting.summary import entry_names
 from anysampler.study.config import Config
@@ -30,6 +30,7 @@ class Simulation:
     notes: list[str]
 
 
+@refusing_exit()
 def simulate(config: Config) -> Simulation:
     """From `[fixed]` and otherwise the priors, afresh for each group. Of a sweep, the first combination."""
     first = {key: values[0] for key, values in config.sweep().items()}

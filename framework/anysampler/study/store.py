@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from anysampler.core.errors import InputError
-from anysampler.study.codec import decode, encode
+from anysampler.study.codec import Unstorable, decode, encode
 
 FILE_NAME = "fits.sqlite"
 
@@ -66,6 +66,8 @@ class Store:
                 ) from None
             advice = "If the disk is full, make room and run the same command again: saved fits are kept."
             raise InputError(f"cannot use {self._folder / FILE_NAME}: {error}. {advice}") from None
+        except Unstorable:
+            raise
         except (sqlite3.DatabaseError, ValueError, TypeError, KeyError) as error:
             raise InputError(
                 f"{self._folder / FILE_NAME} is damaged ({error!r}). Fit into a new folder."

@@ -16,7 +16,7 @@ from anysampler.core.sampler import Sampler
 from anysampler.core.table import Table
 from anysampler.registry import KINDS, registry
 from anysampler.study.config import Config
-from anysampler.user_files import send_by_value
+from anysampler.user_files import forget_files, send_by_value
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Variant:
 
 def variants(config: Config) -> tuple[list[Variant], list[Model]]:
     """Each combination, and the config's rivals."""
+    forget_files()
     combinations, base = list(config.combinations()), config.base
     with within("[model]"):
         names = [*(settings.get("model", {}).get("name") for _, settings in combinations), *config.rivals]

@@ -2,17 +2,27 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from anysampler.core.arrays import Params
 from anysampler.core.calls import Spread
 from anysampler.core.errors import InputError, blaming
+from anysampler.core.problem import Problem
+from anysampler.fitting.fingerprint import Fingerprint, change_in_fit, fingerprint
 from anysampler.fitting.fit import Fit, conclude
 from anysampler.fitting.loop import Checkpoint, advance
 from anysampler.fitting.preflight import preflight
 from anysampler.study.plan import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paused(Checkpoint):
+    fingerprint: Fingerprint
+
 
 Task: TypeAlias = tuple[Job, Checkpoint | None]
 
@@ -34,6 +44,17 @@ def failure(job: Job, message: str) -> Fit:
     return Fit(job.labels, job.variant_index, "failed", message)
 
 
+def change_in(job: Job, stored: Fingerprint) -> str | None:
+    """What the job's model now computes differently. A failed fit has no fingerprint, and nothing to keep."""
+    try:
+        with blaming("the model"), np.errstate(all="ignore"):
+            return (
+                change_in_fit(stored, job.variant.problem(job.table), job.variant.sampler) if stored else None
+            )
+    except InputError:
+        return "the data that it accepts"
+
+
 def _advance(
     job: Job, checkpoint: Checkpoint | None, seed: int, seconds: float, spread: Spread
 ) -> Fit | Checkpoint:
@@ -48,15 +69,25 @@ def _advance(
             seconds = max(seconds, 20 * (time.monotonic() - began) * bool(checkpoint))
             outcome = advance(problem, variant.sampler, job.seed(seed, 0), checkpoint, seconds)
             if isinstance(outcome, Checkpoint):
-                return outcome
+                taken = fingerprint(problem, variant.sampler, _parameters(problem), finished=False)
+                return Paused(**vars(outcome), fingerprint=taken)
             before = variant.model.options()
             resolved = {key: x for key, x in problem.model.options().items() if x is not before[key]}
             fit = Fit(job.labels, job.variant_index, outcome.status, outcome.message, resolved=resolved)
-            return conclude(
-                fit, problem, outcome, np.random.default_rng(job.seed(seed, 1)), bool(variant.labels)
-            )
+            rng = np.random.default_rng(job.seed(seed, 1))
+            fit = conclude(fit, problem, outcome, rng, bool(variant.labels))
+            if fit.status == "failed":
+                return fit
+            posterior = fit.params() if fit.count else None
+            return replace(fit, fingerprint=fingerprint(problem, variant.sampler, posterior, finished=True))
     except InputError as error:
         return failure(job, str(error))
+
+
+def _parameters(problem: Problem) -> Params | None:
+    """Where the sampler last called the model, without an update's memory."""
+    latest = problem.calls.latest
+    return {name: latest[name] for name in problem.space.parameters} if latest else None
 
 
 @cache

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from pandas import DataFrame
 
 from anysampler.api import ConfigLike, as_config
-from anysampler.core.errors import InputError, ModelError, within
+from anysampler.core.errors import InputError, ModelError, refusing_exit, within
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
 from anysampler.fitting.preflight import require_pairing
+from anysampler.study.paths import unrooted
 from anysampler.study.plan import Job, Plan, describe
 from anysampler.study.pools import Pool
 from anysampler.study.results import stack
@@ -59,6 +61,7 @@ class Checked(Outputs):
         return "\n".join([*failed, self.verdict])
 
 
+@refusing_exit()
 def check(
     config: ConfigLike,
     out: Out = None,
@@ -79,7 +82,7 @@ def check(
     jobs = designs(plan, simulations)
     problems = [_typical(own) for own in jobs]
     with Pool(workers, client) as pool:
-        destination = Destination("check", plan, simulations, out, overwrite)
+        destination = Destination("check", plan, list(chain(*jobs)), simulations, out, overwrite)
         findings: list[tuple[dict[str, str], Finding]] = []
 
         def note(at: int, found: list[Finding]) -> None:
@@ -97,14 +100,15 @@ def check(
     ranked = [(at, plan.variants[at].labels, it) for at, it in calibrations.items() if it.ranks]
     plots = {plot_name("ranks", at, labels): rank_plot(it, level, labels) for at, labels, it in ranked}
     tables = {
-        "checks": stack([(labels, {key: [x] for key, x in asdict(it).items()}) for labels, it in findings])
+        "checks": stack(
+            [(labels, {key: [unrooted(x)] for key, x in asdict(it).items()}) for labels, it in findings]
+        )
     }
     if ranked:
         tables["calibration"] = stack([(labels, it.table(level)) for _, labels, it in ranked])
         tables["ranks"] = _ranks([(labels, it) for _, labels, it in ranked])
     checked = Checked(destination.seed, tables, plots, plan.notes, destination.folder, findings)
-    destination.write(checked)
-    return checked
+    return destination.deliver(checked)
 
 
 def _typical(jobs: list[Job]) -> Problem:

@@ -1,23 +1,31 @@
 """The tables and figures of a check or a recovery, and the folder that holds them."""
 
+import base64
 import hashlib
 import json
 import re
 import secrets
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import numpy as np
 from pandas import DataFrame
 
 from anysampler.api import PathLike
-from anysampler.core.errors import InputError, unknown
+from anysampler.core.errors import InputError, blaming, unknown
 from anysampler.core.outputs import Plot
-from anysampler.study.folder import explained, replace_file
-from anysampler.study.plan import Plan
+from anysampler.fitting.fingerprint import Fingerprint, change_in_fit, prior_fingerprint
+from anysampler.study.codec import decode, encode
+from anysampler.study.folder import default_folder, holds_files
+from anysampler.study.labels import typed
+from anysampler.study.plan import Job, Plan
 from anysampler.study.provenance import manifest
+from anysampler.study.written import Written, explained
 from anysampler.tables import write
+from anysampler.testing.designs import problem_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,52 +61,94 @@ def plot_name(kind: str, index: int, labels: Mapping[str, str]) -> str:
     return f"{kind}_{index + 1}_{slug}".rstrip("_") if labels else kind
 
 
+Finished = TypeVar("Finished", bound=Outputs)
+
+
 class Destination:
     """Claims a folder before any work, so that nothing is computed only to be refused."""
 
-    def __init__(self, command: str, plan: Plan, simulations: int, out: Out, overwrite: bool) -> None:
+    def __init__(
+        self, command: str, plan: Plan, jobs: Sequence[Job], simulations: int, out: Out, overwrite: bool
+    ) -> None:
         described, seed = manifest(plan), plan.config.seed
         digest = hashlib.sha256(repr((described["hashes"], seed, simulations)).encode()).hexdigest()[:12]
         self.seed: int = secrets.randbelow(2**32) if seed is None else seed
-        out = out(f"{plan.config.name}-{command}-{digest[:6]}") if callable(out) else out
+        self._file, self._plan, self._jobs = f"{command}.json", plan, jobs
+        self._record: dict[str, Any] = {"digest": digest, "simulations": simulations, "manifest": described}
+        if callable(out):
+            out = default_folder(out, f"{plan.config.name}-{command}", digest, self._suits)
         self.folder = Path(out) if out else None
-        self._file, self._earlier = f"{command}.json", list[str]()
-        self._record = {"digest": digest, "simulations": simulations, "manifest": described}
         if self.folder:
             with explained(self.folder):
                 self._claim(self.folder, command, overwrite)
+            text, blob = encode(list(map(_fingerprint, jobs)))
+            self._record["fingerprints"] = [text, base64.b64encode(blob).decode()]
+
+    def _earlier(self, folder: Path) -> dict[str, Any] | None:
+        with suppress(OSError, KeyError, TypeError, ValueError):
+            record = json.loads((folder / self._file).read_bytes())
+            text, blob = record.get("fingerprints", ["[]", ""])
+            fingerprints = decode(text, base64.b64decode(blob))
+            return {"digest": record["digest"], "seed": int(record["seed"]), "fingerprints": fingerprints}
+        return None
+
+    def _suits(self, folder: Path) -> bool:
+        """Whether it is empty, or holds this very work."""
+        if (earlier := self._earlier(folder)) is None:
+            return not holds_files(folder)
+        stored = earlier["fingerprints"]
+        alike = earlier["digest"] == self._record["digest"] and len(stored) == len(self._jobs)
+        return alike and all(map(_unchanged, self._jobs, stored))
 
     def _claim(self, folder: Path, command: str, overwrite: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        if all(it.name[0] == "." for it in folder.iterdir()):
+        if not holds_files(folder):
             return
-        try:
-            earlier = json.loads((folder / self._file).read_bytes())
-            digest, seed, self._earlier = earlier["digest"], int(earlier["seed"]), list(earlier["files"])
-        except (FileNotFoundError, KeyError, TypeError, ValueError):
-            raise InputError(f"{folder} holds other files. Choose an empty or new folder.") from None
-        if not overwrite and digest != self._record["digest"]:
+        if (earlier := self._earlier(folder)) is None:
+            raise InputError(f"{folder} holds other files. Choose an empty or new folder.")
+        if not (overwrite or self._suits(folder)):
             raise InputError(
-                f"{folder} holds the results of `{command}` with another config, table or code. "
+                f"{folder} holds the results of `{command}` with another config, table, model or sampler. "
                 "Choose another folder, or pass --overwrite to replace them."
             )
-        self.seed = self.seed if overwrite else seed
+        written = Written(folder)
+        written.require_free(written.names)
+        written.require_spared(self._plan.config.table_files())
+        self.seed = self.seed if overwrite else earlier["seed"]
 
-    def write(self, outputs: Outputs) -> None:
-        if not self.folder:
-            return
+    def deliver(self, outputs: Finished) -> Finished:
+        """Write the outputs, and give them back with their labels in their natural types."""
+        if self.folder:
+            self._write(outputs, self.folder)
+        jobs = self._plan.jobs
+        labels = {name: {job.labels[name] for job in jobs} for name in jobs[0].labels}
+        return replace(outputs, tables={name: typed(it, labels) for name, it in outputs.tables.items()})
+
+    def _write(self, outputs: Outputs, folder: Path) -> None:
         from anysampler.report.canvas import save
 
         files = [f"{name}.csv" for name in outputs.tables]
         files += [f"figures/{name}.{extension}" for name in outputs.plots for extension in ("pdf", "png")]
-        with explained(self.folder):
-            for file in [*self.folder.glob("*.csv"), *self.folder.glob("figures/*")]:
-                if file.relative_to(self.folder).as_posix() in self._earlier:
-                    file.unlink()
         captions = {name: plot.caption for name, plot in outputs.plots.items()}
         record = {"seed": self.seed, "files": files, "captions": captions, **self._record}
-        replace_file(self.folder / self._file, json.dumps(record, indent=2).encode())
-        for name, table in outputs.tables.items():
-            write(table, self.folder / f"{name}.csv")
-        for name, plot in outputs.plots.items():
-            save(plot, self.folder / "figures" / name)
+        with Written(folder).replacing(lambda name: True) as stage:
+            (stage / self._file).write_text(json.dumps(record, indent=2))
+            for name, table in outputs.tables.items():
+                write(table, stage / f"{name}.csv")
+            for name, plot in outputs.plots.items():
+                save(plot, stage / "figures" / name)
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    """Empty for a model too faulty to have one. The checks say what is wrong with it."""
+    with suppress(InputError), blaming("the model"), np.errstate(all="ignore"):
+        return prior_fingerprint(problem_of(job), job.variant.sampler)
+    return {}
+
+
+def _unchanged(job: Job, stored: Fingerprint) -> bool:
+    with suppress(InputError), blaming("the model"), np.errstate(all="ignore"):
+        return not (
+            change_in_fit(stored, problem_of(job), job.variant.sampler) if stored else _fingerprint(job)
+        )
+    return not stored

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from anysampler.core.errors import InputError
+from anysampler.core.errors import InputError, refusing_exit
 from anysampler.study.pools import WORTH_STARTING, Pool
 from anysampler.study.progress import progress_bar
 
@@ -46,6 +46,7 @@ def _worth_sending(pool: Pool, began: float, done: int, total: int) -> bool:
     return pool.eager or (pool.parallel and spent > 0.5 and left > 2 * WORTH_STARTING)
 
 
+@refusing_exit()
 def _run(tasks: Sequence[Callable[[], T]]) -> list[T]:
     # One thread, because a sum's rounding must not depend on where it is made.
     with threadpool_limits(1), np.errstate(all="ignore"):

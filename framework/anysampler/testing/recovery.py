@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pandas import DataFrame
 
 from anysampler.api import ConfigLike, as_config
 from anysampler.core import limits
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError, refusing_exit, within
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.preflight import preflight
 from anysampler.study.plan import Job, Plan, describe
@@ -50,6 +51,7 @@ class Recovered(Outputs):
         return "\n\n".join([*(it.to_string(index=False, max_rows=30) for it in shown), self.tally])
 
 
+@refusing_exit()
 def recover(
     config: ConfigLike,
     out: Out = None,
@@ -74,7 +76,7 @@ def recover(
     count = sum(1 + len(others[job.index]) for job, _ in chosen)
     limits.require_at_most(limits.FITS, count, "fits", "Ask for fewer simulations, or split the sweep.")
     with Pool(workers, client) as pool:
-        destination = Destination("recover", plan, simulations, out, overwrite)
+        destination = Destination("recover", plan, list(chain(*jobs)), simulations, out, overwrite)
         tasks = [partial(refit, job, others[job.index], destination.seed, at) for job, at in chosen]
         refits = run_all("Refitting", tasks, pool, progress)
     estimates, scores, confusion, plots = [], [], [], {}
@@ -94,8 +96,7 @@ def recover(
     statuses = Counter(status for it in refits for status in it.statuses)
     message = next((it.message for it in refits if it.message), "")
     recovered = Recovered(destination.seed, tables, plots, plan.notes, destination.folder, statuses, message)
-    destination.write(recovered)
-    return recovered
+    return destination.deliver(recovered)
 
 
 def _require_recoverable(job: Job) -> None:

@@ -1,0 +1,215 @@
+"""Recognises a model by what it computes, which no hash of its code can do.
+
+A fingerprint holds a few points, and a sketch of what each of the model's methods gave there with a fixed
+seed. The points are stored, so comparing does not depend on how a prior draws or how a sampler moves.
+"""
+
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
+from anysampler.core.calls import Calls
+from anysampler.core.errors import InputError, blaming
+from anysampler.core.prior import Prior, PriorSpec
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Sampler
+
+Fingerprint: TypeAlias = dict[str, dict[str, Any]]
+"""For each place, its `points`, and its `values` by reading and column. A reading that raised has none."""
+Reading: TypeAlias = Callable[[Params, Rng], Mapping[str, Any]]
+
+_PRIORS = "priors"
+_PRIOR_POINTS, _COSTLY_POINTS, _ENTRIES_KEPT = 64, 4, 8
+# Rounding differs between machines by far less than the nudge, and a model that has changed by far more.
+_TOLERANCE, _NUDGE = 1e-8, 1e-13
+_OUTPUTS = ("log_likelihood", "simulate", "predict", "derived", "latents", "prediction_table", "tables")
+
+
+def fingerprint(problem: Problem, sampler: Sampler, near: Params | None, finished: bool) -> Fingerprint:
+    """At draws from the priors, and at some of `near`: the posterior, or where the sampler has got to."""
+    space = problem.space
+    places = {"prior": space.sample(np.random.default_rng(0), _PRIOR_POINTS)}
+    if near:
+        places["posterior" if finished else "latest"] = _spanning(near, [it.name for it in space.free])
+    return {place: _taken(problem, sampler, place, points) for place, points in places.items()}
+
+
+def prior_fingerprint(problem: Problem, sampler: Sampler) -> Fingerprint:
+    """For work that simulates from the priors, and so runs every method there."""
+    points = problem.space.sample(np.random.default_rng(0), 2 * _COSTLY_POINTS)
+    everything = {"posterior": _taken(problem, sampler, "posterior", points)}
+    return fingerprint(problem, sampler, None, finished=False) | everything
+
+
+def change_in_fit(stored: Fingerprint, problem: Problem, sampler: Sampler) -> str | None:
+    """What now differs, of all that went into a fit and its outputs. None if nothing does."""
+    readings = _fit_readings(problem)
+    for place, record in stored.items():
+        names = _names(problem, sampler, place)
+        for name in sorted(record["values"].keys() ^ set(names)):
+            return f"`{name}`"
+        if change := _change(record, place, readings, names, whole=True):
+            return change
+    return None
+
+
+def change_in_model(stored: Fingerprint, calls: Calls, priors: Mapping[str, PriorSpec]) -> str | None:
+    """What now differs, of the model's methods and these priors. It may have gained methods and outputs."""
+    readings = _model_readings(calls, priors)
+    for place, record in stored.items():
+        values = {name: it for name, it in record["values"].items() if name in readings and it}
+        if _PRIORS in values:
+            values[_PRIORS] = {name: it for name, it in values[_PRIORS].items() if name in priors}
+        if change := _change({**record, "values": values}, place, readings, values, whole=False):
+            return change
+    return None
+
+
+def log_priors(priors: Mapping[str, PriorSpec], p: Params) -> Params:
+    return {
+        name: (spec if isinstance(spec, Prior) else spec(p)).log_density(p[name])
+        for name, spec in priors.items()
+    }
+
+
+def _spanning(p: Params, free: list[str]) -> Params:
+    """A few draws, and those at both ends of the first few parameters."""
+    ends = [end(p[name][:, 0]) for name in free[:_COSTLY_POINTS] for end in (np.argmin, np.argmax)]
+    return take(p, np.unique([*spaced(batch_size(p), _COSTLY_POINTS), *ends]))
+
+
+def _names(problem: Problem, sampler: Sampler, place: str) -> list[str]:
+    """Away from the posterior, only what the sampler runs there anyway: the rest may never return."""
+    model, simulating = problem.model, sampler.needs == "simulator"
+    names = [_PRIORS, *(["simulate", "summaries", "discrepancy"] if simulating else ["log_likelihood"])]
+    if place != "prior" and sampler.markov:
+        names += [name for name in ("updates", "initial") if model.defines(name)]
+    if place == "posterior":
+        names += [name for name in (*_OUTPUTS, "scored", "labels") if model.defines(name)]
+    barred = ["log_likelihood"] if model.lacks("likelihood", problem.space.fixed) else []
+    return [name for name in dict.fromkeys(names) if name not in barred]
+
+
+def _model_readings(calls: Calls, priors: Mapping[str, PriorSpec]) -> dict[str, Reading]:
+    model, data = calls.model, calls.data
+    return {
+        _PRIORS: lambda p, rng: log_priors(priors, p),
+        "log_likelihood": lambda p, rng: {"": calls.log_likelihood(p)},
+        "simulate": partial(calls.responses, "simulate"),
+        "summaries": lambda p, rng: {"": calls.summaries(calls.responses("simulate", p, rng))},
+        "predict": partial(calls.responses, "predict"),
+        "derived": lambda p, rng: calls.quantities(model.derived, p, data),
+        "prediction_table": lambda p, rng: _columns(model.prediction_table(p, data)),
+    }
+
+
+def _fit_readings(problem: Problem) -> dict[str, Reading]:
+    model, data, calls = problem.model, problem.data, problem.calls
+
+    def discrepancy(p: Params, rng: Rng) -> Params:
+        summaries = problem.summaries(p, rng)
+        return {"observed": problem.observed, "": problem.distance(summaries, problem.weights(summaries))}
+
+    def updates(p: Params, rng: Rng) -> Params:
+        for update, free in problem.updates:
+            p = p | calls.quantities(update.step, p, free, rng=rng)
+        return {name: p[name] for name in problem.space.parameters}
+
+    def tables(p: Params, rng: Rng) -> Params:
+        found = model.tables(p, data, rng).items()
+        return {f"{name}.{key}": x for name, table in found for key, x in _columns(table).items()}
+
+    return _model_readings(calls, {it.name: it.spec for it in problem.space.free}) | {
+        "discrepancy": discrepancy,
+        "updates": updates,
+        "initial": lambda p, rng: model.initial(data, rng, 2),
+        "latents": lambda p, rng: calls.quantities(model.latents, p, data, rng=rng),
+        "tables": tables,
+        "scored": lambda p, rng: {"": model.scored(data)},
+        "labels": lambda p, rng: model.labels(data),
+    }
+
+
+def _columns(table: Any) -> Params:
+    return {} if table is None else {str(key): np.asarray(table[key]) for key in table}
+
+
+def _taken(problem: Problem, sampler: Sampler, place: str, points: Params) -> dict[str, Any]:
+    readings = _fit_readings(problem)
+    values = {name: _read(readings, name, place, points) for name in _names(problem, sampler, place)}
+    return {"points": points, "values": values}
+
+
+def _read(readings: Mapping[str, Reading], name: str, place: str, points: Params) -> Params:
+    count = _COSTLY_POINTS if place == "prior" and name != _PRIORS else batch_size(points)
+    p = {key: x[:count].copy() for key, x in points.items()}
+    try:
+        with blaming(name), np.errstate(all="ignore"):
+            found = readings[name](p, np.random.default_rng(0))
+            return {key: _sketch(np.asarray(x), count) for key, x in found.items()}
+    except InputError:
+        return {}
+
+
+def _sketch(x: Array, points: int) -> Array:
+    """A row for each point: some entries, sums over them all, and last their typical size."""
+    if x.dtype.kind not in "biuf":
+        return np.array([[zlib.crc32("\0".join(map(str, x.ravel().tolist())).encode()), 0.0]])
+    x = x.reshape(points if x.shape[:1] == (points,) else 1, -1).astype(float)
+    size = x.shape[1]
+    if size <= 1:
+        return np.column_stack([x, np.zeros(len(x))])
+    finite = np.isfinite(x)
+    known, weights = np.where(finite, x, 0), (2 + np.cos(np.arange(size))) / size
+    sums = [known @ weights, finite @ weights, np.abs(known) @ weights]
+    return np.column_stack([x[:, :: -(-size // _ENTRIES_KEPT)], *sums])
+
+
+def _change(
+    record: Mapping[str, Any],
+    place: str,
+    readings: Mapping[str, Reading],
+    names: Iterable[str],
+    whole: bool,
+) -> str | None:
+    for name in names:
+        read, stored = partial(_read, readings, name, place), record["values"][name]
+        now = read(record["points"])
+        for key in [*stored, *(now.keys() - stored.keys() if whole else ())]:
+            if key not in now or key not in stored or now[key].shape != stored[key].shape:
+                return _described(name, key, now)
+            apart = _apart(stored[key], now[key], name)
+            if apart.any() and (apart & ~_unsteady(read, record["points"], name, key, now[key])).any():
+                return _described(name, key, now)
+    return None
+
+
+def _described(name: str, key: str, now: Collection[str]) -> str:
+    if name == _PRIORS:
+        return f"the prior of {key!r}" if now else "`priors`"
+    return "the discrepancy" if name == "discrepancy" else f"`{name}`"
+
+
+def _apart(first: Array, second: Array, name: str) -> Array:
+    # A log density has no units, and may be 0 but for rounding.
+    size = 1.0 if name in (_PRIORS, "log_likelihood") else np.nan_to_num(first[:, -1:])
+    with np.errstate(all="ignore"):
+        return ~np.isclose(second, first, _TOLERANCE, _TOLERANCE * size, equal_nan=True)
+
+
+def _unsteady(read: Callable[[Params], Params], points: Params, name: str, key: str, now: Array) -> Array:
+    """The values that prove nothing: those that ignore the seed, or in which chaos magnifies rounding."""
+    unsteady = np.zeros(now.shape, bool)
+    for nudge in () if name == _PRIORS else (0, _NUDGE, -_NUDGE):
+        moved = {it: x * np.where(x % 1, 1 + nudge, 1) if x.dtype == float else x for it, x in points.items()}
+        again = read(moved).get(key, now)
+        if again.shape == now.shape:
+            apart = _apart(now, again, name)
+            if apart.any() and not nudge:
+                return ~unsteady
+            unsteady |= apart & np.isfinite(again)
+    return np.logical_or.accumulate(unsteady, axis=1)
