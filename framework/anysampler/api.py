@@ -24,7 +24,6 @@ from anysampler.study.results import Results
 from anysampler.study.simulate import simulate as simulate_config
 from anysampler.study.statuses import warn_if_untrusted
 from anysampler.tables import Source
-from anysampler.user_files import forget_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +64,9 @@ class Result(Results):
 
     def __repr__(self) -> str:
         count = f"{len(self.fits):,} fits" if len(self.fits) > 1 else "1 fit"
-        return f"<Result: {count}, {self.status}>\n{self.summary().to_string(index=False, max_rows=30)}"
+        summary = self.summary()
+        shown = summary.to_string(index=False, max_rows=30) if len(summary) else self.fits[0].message
+        return f"<Result: {count}, {self.status}>\n{shown}"
 
 
 def fit(
@@ -162,7 +163,6 @@ def load(
 def opened(run_folder: PathLike, project: PathLike | None = None) -> Result:
     path = Path(run_folder)
     manifest, fits, study_tables = folder.read(path)
-    forget_files()
     models = Models(manifest, folder=path, project=Path(project) if project else None)
     return Result(manifest, fits, study_tables, models, path)
 

@@ -27,7 +27,8 @@ def test_every_example_runs(name, capsys):
     assert run("fit", "mine/config.toml", "--out", "run", "--no-report", "--workers", 1, *quicker) == 0
     assert run("predict", "run", "--out", "predicted.csv") == 0
     summary = anysampler.load("run").summary()
-    assert summary["parameter"][0] in capsys.readouterr().out
+    assert f" {summary['parameter'][0]} " in " ".join(["", *capsys.readouterr().out.split()])
+    assert len(pd.read_csv("predicted.csv").select_dtypes("number").dropna(how="all")) > 0
     assert pd.read_csv("run/summary.csv")["mean"].tolist() == pytest.approx(summary["mean"].tolist())
 
 
@@ -35,7 +36,7 @@ def test_swapping_the_sampler_needs_no_other_change(tmp_path):
     for sampler in ("smc", "grid", "smc"):
         assert run("fit", EXAMPLES / "line" / "config.toml", "--sampler", sampler, "--no-report") == 0
     first, second = (anysampler.load(folder).summary() for folder in (tmp_path / "runs").iterdir())
-    assert (abs(first["mean"] - second["mean"]) < 0.1 * first["sd"]).all()
+    assert (abs(first["mean"] - second["mean"]) < [0.006, 0.025]).all()  # A tenth of each sd.
 
 
 def test_an_unconverged_fit_exits_1_and_is_still_written(capsys):
@@ -94,12 +95,15 @@ def test_no_command_overwrites_its_input(tmp_path, capsys):
     run("init", "line", "line")
     run("fit", "line/config.toml", "--out", "run", "--no-report")
     before = (tmp_path / "line" / "line.csv").read_text()
-    assert run("simulate", "line/config.toml", "--out", "line/line.csv") == 2
-    assert run("predict", "run", "--out", "line/line.csv") == 2
-    assert run("predict", "run", "--out", "run/summary.csv") == 2
-    assert run("init", "line", "line") == 2
-    assert run("fit", "line/config.toml", "--out", "line", "--overwrite") == 2
-    assert "not a run folder" in capsys.readouterr().err
+    for command, cause in {
+        "simulate line/config.toml --out line/line.csv": "would overwrite the input",
+        "predict run --out line/line.csv": "would overwrite the input",
+        "predict run --out run/summary.csv": "a run's own files",
+        "init line line": "is not empty",
+        "fit line/config.toml --out line --overwrite": "not a run folder",
+    }.items():
+        assert run(*command.split()) == 2
+        assert cause in capsys.readouterr().err
     assert (tmp_path / "line" / "line.csv").read_text() == before
 
 
@@ -125,7 +129,7 @@ def test_loading_runs_no_code_and_predicting_refuses_a_changed_model(tmp_path, c
     run("init", "line", "line")
     run("fit", "line/config.toml", "--out", "run", "--no-report")
     with (tmp_path / "line" / "model.py").open("a") as model:
-        model.write("open('ran', 'w').close()\n")
+        model.write("open('ran', 'w').close()\nHalfNormal = lambda scale: Normal(1, scale)\n")
     assert len(anysampler.load("run").summary()) == 2
     assert not (tmp_path / "ran").exists()
     assert run("predict", "run", "--out", "p.csv") == 2

@@ -34,6 +34,7 @@ def calibration(checked):
 def test_right_models_pass(settings, simulations, words):
     checked = check(settings, simulations=simulations, workers=1)
     assert checked.passed, checked
+    assert calibration(checked).result == "passed"
     assert words in calibration(checked).detail
 
 
@@ -63,6 +64,7 @@ def test_priors_that_come_from_the_data_stay_fixed():
 
     checked = check(config(Centred, fixed={"sigma": 3}), workers=1)
     assert checked.passed, checked
+    assert calibration(checked).result == "passed"
 
 
 def test_groups_take_turns_and_workers_change_nothing():
@@ -70,7 +72,7 @@ def test_groups_take_turns_and_workers_change_nothing():
     settings = config(Waits, data={"path": table, "by": "who"}, sweep={"sampler.draws": [300, 500]})
     alone, shared = (check(settings, simulations=12, workers=workers) for workers in (1, 2))
     pd.testing.assert_frame_equal(alone.table("ranks"), shared.table("ranks"))
-    assert alone.table("calibration")["sampler.draws"].tolist() == ["300"] * 3 + ["500"] * 3
+    assert alone.table("calibration")["sampler.draws"].tolist() == [300] * 3 + [500] * 3
     assert (alone.table("checks")["behaviour"] == "simulator and likelihood agree").sum() == 1
     assert len(alone.plot("ranks_2_500").axes) == 3
 
@@ -111,8 +113,9 @@ def test_the_command_gives_a_verdict_and_guards_its_folder(tmp_path, capsys):
     model.write_text(model.read_text().replace("return norm.logpdf", "return 2 * norm.logpdf"))
     (out / "notes.csv").write_text("mine")
     assert main([*command, "--out", str(out)]) == 2
+    assert "with another config, table, model or sampler" in capsys.readouterr().err
     assert main([*command, "--out", str(project), "--overwrite"]) == 2
     assert "holds other files" in capsys.readouterr().err
     assert main([*command, "--out", str(out), "--overwrite"]) == 1
     assert "counted twice" in capsys.readouterr().out
-    assert sorted(it.name for it in out.rglob("*.*")) == ["check.json", "checks.csv", "notes.csv"]
+    assert sorted(it.name for it in out.rglob("[!.]*.*")) == ["check.json", "checks.csv", "notes.csv"]

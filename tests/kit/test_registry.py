@@ -32,5 +32,6 @@ def test_a_model_is_calibrated(name):
     job = plan_of(Config({"model": {"name": name}, "data": {"path": table}})).jobs[0]
     with np.errstate(all="ignore"):
         calibration = Calibration([rank_truth(job, 1, index) for index in range(15)], noiseless=False)
+    assert [it.status for it in calibration.fits] == ["ok"] * 15
     finding = calibration.finding(name, level=1e-3)
     assert finding.result == "passed", finding

@@ -106,6 +106,7 @@ def test_of_many_values_the_traces_show_those_that_mixed_worst():
 
     result = fit(Wide, sampler="gibbs", draws=50)
     worst = result.summary().nlargest(5, "rhat").parameter
+    assert set(worst) != set(result.summary().parameter[:5])
     titles = {axes.get_title("left").removeprefix("ln ") for axes in result.plot("trace").axes}
     assert titles == {*worst, "log density"}
 
@@ -114,7 +115,7 @@ def test_abc_has_its_tolerance_history():
     result = fit(Simulator, sampler={"name": "abc-smc", "simulations": 6000}, draws=200)
     line = result.plot("history").axes[0].lines[0]
     assert line.get_ydata()[-1] == result.fit.tolerance
-    assert "contour" not in plots(result)["corner"].caption
+    assert "contour" not in plots(result)["corner"].caption.lower()
     assert len(result.plot("corner").axes[1].lines[0].get_xdata()) == 200
 
 
@@ -125,12 +126,15 @@ def test_a_point_estimate_shows_no_distribution(tmp_path, read_page):
 
 
 def test_a_failed_fit_has_its_cause_and_no_figures(tmp_path, read_page):
-    result = fit(Simulator, {"y": [1.0, 2.0]}, fixed={"mu": 0, "sigma": 1})
-    result.fits = [type(result.fit)({}, 0, "failed", "the <b>cause</b>")]
+    class Failing(Simulator):
+        def tables(self, p, data, rng):
+            raise InputError("the <b>cause</b>")
+
+    result = fit(Failing)
     page = read_page(result.report(tmp_path))
     assert "This fit failed." in page.text
     assert "The <b>cause</b>" in page.text
-    assert not page.figures
+    assert page.figures == page.rows == []
 
 
 def test_a_study_shows_the_fits_that_need_attention(tmp_path, read_page):
@@ -206,7 +210,7 @@ def test_a_figure_that_raises_shows_its_cause_and_the_rest_are_kept(tmp_path, re
     assert "The figure broken could not be made" in page.text
     assert "KeyError: 'missing'" in page.text
     assert page.figures == ["corner", "prior_posterior", "corner_2", "___Corner"]
-    assert {it.stem for it in tmp_path.rglob("*.png")} == set(page.figures)
+    assert {it.stem for it in tmp_path.rglob("*.png")} == {*page.figures, "broken"}
     assert ["range", f"{np.ptp(Y['y']):.4g}"] in page.rows
     with pytest.raises(InputError, match="the figure broken raised KeyError"):
         result.plot("broken")

@@ -118,6 +118,11 @@ def accepted_or_refused(make):
         assert manifest(planned)["fits"] == len(planned.jobs) > 0
 
 
+def test_the_undamaged_settings_are_accepted():
+    """Otherwise every damaged form might be refused for one and the same reason."""
+    assert len(Plan.of(Config(SETTINGS, MEANS.parent)).jobs) == 6
+
+
 @settings(max_examples=400)
 @given(path=st.sampled_from(list(keys(SETTINGS))), rename=st.none() | WORDS, value=st.none() | VALUES)
 def test_damaged_settings_never_give_a_traceback(path, rename, value):

@@ -1,6 +1,7 @@
 """However a run is broken, the same command finishes it with the draws of an unbroken one."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -98,8 +99,7 @@ def test_a_killed_study(tmp_path, capsys, how, workers):
     with pytest.raises(InputError, match=r"holds only \d+ of its 16 fits"):
         anysampler.load(out)
     assert main(command(config, out, "--workers", "1")) == 0
-    assert "Resuming: 0 of" not in (said := capsys.readouterr().out)
-    assert "Resuming" in said
+    assert re.search(r"Resuming: [1-9]\d? of 16", capsys.readouterr().out)
     assert_as_unbroken(config, out)
 
 
@@ -205,8 +205,8 @@ def test_one_slow_unbatched_fit_is_spread_over_the_workers(tmp_path, where):
         ("config.toml", "seed = 3", "seed = 4", "other seed"),
         ("config.toml", 'Slow"', 'Slow"\n[sampler]\ndraws = 99', "other config"),
         ("table.csv", "0.5", "0.6", "other data"),
-        ("model.py", "30", "31", "other source code"),
-        ("beside.py", "** 2", "** 2 / 2", "other source code"),
+        ("model.py", "30", "31", "another model"),
+        ("beside.py", "** 2", "** 2 / 2", "another model"),
     ],
 )
 def test_another_run_is_never_mixed_in_or_overwritten_unasked(tmp_path, capsys, file, old, new, cause):
@@ -240,5 +240,5 @@ class Mine(anysampler.Model):
     assert np.array_equal(
         first.draws["mu"], anysampler.fit(define(2), {"y": [1.0]}, out=tmp_path).draws["mu"]
     )
-    with pytest.raises(InputError, match="other source code"):
+    with pytest.raises(InputError, match="another model"):
         anysampler.fit(define(3), {"y": [1.0]}, out=tmp_path)

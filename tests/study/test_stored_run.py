@@ -21,6 +21,7 @@ def test_it_opens_whole(folder):
     assert sorted(result.table_names()) == sorted(file.stem for file in folder.glob("*.csv"))
     for name in result.table_names():
         stored = pd.read_csv(folder / f"{name}.csv").select_dtypes("number")
+        assert stored.size
         assert np.allclose(result.table(name)[stored.columns].astype(float), stored, equal_nan=True)
     with xr.open_datatree(folder / "posterior.nc") as tree:
         assert np.array_equal(
@@ -31,4 +32,6 @@ def test_it_opens_whole(folder):
 def test_it_predicts_and_reports(folder):
     result = anysampler.load(folder)
     assert result.predict()["mean"].iloc[-1] == pytest.approx(111, abs=6)
-    assert "south" in result.report().read_text("utf-8")
+    page = result.report().read_text("utf-8")
+    assert "figures/shrinkage.pdf" in page
+    assert "could not be made" not in page

@@ -50,7 +50,8 @@ def test_a_seed_gives_the_same_draws_on_any_workers_in_any_order():
     serial = anysampler.fit(Mean, TABLE, workers=1, **settings)
     assert same_draws(serial, anysampler.fit(Mean, TABLE, workers=2, **settings))
     assert same_draws(serial, anysampler.fit(Mean, pd.concat([TABLE[8:], TABLE[:8]]), workers=1, **settings))
-    assert not same_draws(serial, anysampler.fit(Mean, TABLE, workers=1, **settings | {"seed": 6}))
+    other = anysampler.fit(Mean, TABLE, workers=1, **settings | {"seed": 6})
+    assert not any(same_draws(serial.select(fit.labels), other) for fit in serial.fits)
 
 
 def test_a_class_made_by_type_reaches_the_workers():
@@ -94,7 +95,7 @@ def test_comparison_by_evidence_with_counts():
         Mean, TABLE, by="id", keep="arm", sweep={"model.width": [0.1, 3]}, seed=1, workers=1
     )
     comparison = result.table("comparison")
-    assert comparison.columns.tolist() == ["model.width", "id", "arm", "metric", "score", "best"]
+    assert comparison.columns.tolist() == ["model.width", "id", "arm", "metric", "score", "best", "status"]
     exact = [
         stats.multivariate_normal(np.zeros(4), np.eye(4) + width**2).logpdf(rows["y"])
         for width in (0.1, 3)
@@ -103,10 +104,10 @@ def test_comparison_by_evidence_with_counts():
     assert comparison["score"].tolist() == pytest.approx(exact, abs=0.03)
     assert comparison["best"].tolist() == [True, False, False, False, True, True]
     assert result.table("comparison_counts").values.tolist() == [
-        ["0.1", "a", 1, 2],
-        ["0.1", "b", 0, 1],
-        ["3", "a", 1, 2],
-        ["3", "b", 1, 1],
+        [0.1, "a", 1, 2],
+        [0.1, "b", 0, 1],
+        [3, "a", 1, 2],
+        [3, "b", 1, 1],
     ]
 
 
@@ -182,7 +183,7 @@ def test_a_studys_netcdf_holds_every_fits_draws(tmp_path):
     tree = xr.open_datatree(tmp_path / "posterior.nc")
     posterior = tree["posterior"].to_dataset()
     assert np.array_equal(posterior["p"][posterior["fit"] == 0, :2], result.select(lab="a").draws["p"])
-    assert tree["fits"]["p_label"].values.tolist() == [["1", "2", ""], ["3", "4", "5"]]
+    assert tree["fits"]["p_label"].values.tolist() == [["1", "2", ""], [3, "4", "5"]]
 
 
 def test_latents_too_large_to_store_are_still_summarised(monkeypatch):

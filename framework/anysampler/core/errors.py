@@ -50,7 +50,8 @@ def blame(error: BaseException, doing: str) -> ModelError:
         text = f"{doing} called sys.exit({'' if error.code is None else repr(error.code)})."
     frames = traceback.extract_tb(error.__traceback__)
     for frame in [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)][-1:]:
-        text += f"\n  {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}\n    {frame.line}"
+        text += f"\n  {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
+        text += f"\n    {frame.line}" if frame.line else ""
     return ModelError(text)
 
 

@@ -19,11 +19,12 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
 
 Fingerprint: TypeAlias = dict[str, dict[str, Any]]
-"""For each place, its `points`, and its `values` by reading and column. A reading that raised has none."""
+"""For each place: its `points`, the `count` of them that all but the priors were read at, and the `values` by
+reading and column. A reading that raised has none."""
 Reading: TypeAlias = Callable[[Params, Rng], Mapping[str, Any]]
 
 _PRIORS = "priors"
-_PRIOR_POINTS, _COSTLY_POINTS, _ENTRIES_KEPT = 64, 4, 8
+_PRIOR_POINTS, _BATCHED_POINTS, _COSTLY_POINTS, _ENTRIES_KEPT = 64, 24, 4, 8
 # Rounding differs between machines by far less than the nudge, and a model that has changed by far more.
 _TOLERANCE, _NUDGE = 1e-8, 1e-13
 _OUTPUTS = ("log_likelihood", "simulate", "predict", "derived", "latents", "prediction_table", "tables")
@@ -52,7 +53,7 @@ def change_in_fit(stored: Fingerprint, problem: Problem, sampler: Sampler) -> st
         names = _names(problem, sampler, place)
         for name in sorted(record["values"].keys() ^ set(names)):
             return f"`{name}`"
-        if change := _change(record, place, readings, names, whole=True):
+        if change := _change(record, readings, names, whole=True):
             return change
     return None
 
@@ -60,11 +61,11 @@ def change_in_fit(stored: Fingerprint, problem: Problem, sampler: Sampler) -> st
 def change_in_model(stored: Fingerprint, calls: Calls, priors: Mapping[str, PriorSpec]) -> str | None:
     """What now differs, of the model's methods and these priors. It may have gained methods and outputs."""
     readings = _model_readings(calls, priors)
-    for place, record in stored.items():
+    for record in stored.values():
         values = {name: it for name, it in record["values"].items() if name in readings and it}
         if _PRIORS in values:
             values[_PRIORS] = {name: it for name, it in values[_PRIORS].items() if name in priors}
-        if change := _change({**record, "values": values}, place, readings, values, whole=False):
+        if change := _change({**record, "values": values}, readings, values, whole=False):
             return change
     return None
 
@@ -140,12 +141,14 @@ def _columns(table: Any) -> Params:
 
 def _taken(problem: Problem, sampler: Sampler, place: str, points: Params) -> dict[str, Any]:
     readings = _fit_readings(problem)
-    values = {name: _read(readings, name, place, points) for name in _names(problem, sampler, place)}
-    return {"points": points, "values": values}
+    most = _BATCHED_POINTS if problem.model.batched else _COSTLY_POINTS
+    count = most if place == "prior" else batch_size(points)
+    values = {name: _read(readings, name, count, points) for name in _names(problem, sampler, place)}
+    return {"points": points, "count": count, "values": values}
 
 
-def _read(readings: Mapping[str, Reading], name: str, place: str, points: Params) -> Params:
-    count = _COSTLY_POINTS if place == "prior" and name != _PRIORS else batch_size(points)
+def _read(readings: Mapping[str, Reading], name: str, count: int, points: Params) -> Params:
+    count = batch_size(points) if name == _PRIORS else count
     p = {key: x[:count].copy() for key, x in points.items()}
     try:
         with blaming(name), np.errstate(all="ignore"):
@@ -171,13 +174,12 @@ def _sketch(x: Array, points: int) -> Array:
 
 def _change(
     record: Mapping[str, Any],
-    place: str,
     readings: Mapping[str, Reading],
     names: Iterable[str],
     whole: bool,
 ) -> str | None:
     for name in names:
-        read, stored = partial(_read, readings, name, place), record["values"][name]
+        read, stored = partial(_read, readings, name, record["count"]), record["values"][name]
         now = read(record["points"])
         for key in [*stored, *(now.keys() - stored.keys() if whole else ())]:
             if key not in now or key not in stored or now[key].shape != stored[key].shape:

@@ -18,6 +18,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterSciNotation
 
 from anysampler.core.outputs import Plot
+from anysampler.study.written import explained
 
 DPI = 150
 
@@ -133,9 +134,10 @@ def encode(plot: Plot) -> dict[str, bytes]:
 
 
 def write(files: dict[str, bytes], stem: Path) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    for extension, content in files.items():
-        stem.with_name(f"{stem.name}.{extension}").write_bytes(content)
+    with explained(stem.parent):
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for extension, content in files.items():
+            stem.with_name(f"{stem.name}.{extension}").write_bytes(content)
 
 
 def _encode(figure: Figure, extension: str, **options: Any) -> bytes:

@@ -104,7 +104,7 @@ def _page(results: Results, parts: dict[Section, _Part]) -> str:
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         manifest=results.manifest,
         verdict=verdict(results),
-        facts=facts(results),
+        facts={heading: list(map(unrooted, lines)) for heading, lines in facts(results).items()},
         parts={key: it for key, it in parts.items() if it.tables or it.pictures or it.faults},
         example=results.fits[0].labels if len(results.fits) > 1 else None,
     )

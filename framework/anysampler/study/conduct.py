@@ -46,7 +46,7 @@ def conduct(
     then: Callable[[R], object] = lambda results: None,
 ) -> R:
     """`out` may be a function of a name particular to this run. `then` runs under the folder's lock."""
-    manifest, seed = describe(plan), plan.config.seed
+    manifest, seed = describe(plan, stored=bool(out)), plan.config.seed
     if callable(out):
         out = default_folder(
             out, plan.config.name, (manifest["hashes"], seed), partial(resumable, plan, manifest)

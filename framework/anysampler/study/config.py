@@ -48,7 +48,9 @@ class Config:
         except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
         folder = path.resolve().parent
-        return cls(settings, folder, folder.name if path.stem == "config" else path.stem)
+        # A home folder's name is the user's.
+        named = path.stem == "config" and folder != Path(os.path.expanduser("~"))
+        return cls(settings, folder, folder.name if named else path.stem)
 
     @property
     def seed(self) -> int | None:

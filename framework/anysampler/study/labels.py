@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from anysampler.study.config import label
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ def typed(frame: DataFrame, known: Mapping[str, Collection[str]], others: bool =
 
     With `others`, any other column of text gets the type that suits its own.
     """
-    from pandas import Series
+    from pandas import array
     from pandas.api.types import infer_dtype
 
     frame = frame.copy(deep=False)
@@ -41,8 +43,8 @@ def typed(frame: DataFrame, known: Mapping[str, Collection[str]], others: bool =
         if (name in known or others) and infer_dtype(column, skipna=False) == "string":
             own = set(column.dropna().unique())
             if values := natural([*own, *known.get(str(name), ())]):
-                converted = Series([values.get(it) for it in column.tolist()], frame.index)
-                frame.isetitem(at, (converted.convert_dtypes() if "" in own else converted).array)
+                converted = [values.get(it) for it in column.tolist()]
+                frame.isetitem(at, array(converted) if None in converted else np.array(converted))
     return frame
 
 

@@ -33,7 +33,12 @@ def route(start: Path, target: Path) -> str:
         way = Path("~", target.relative_to(home))
     else:
         way = Path(os.path.relpath(target, start)) if target.drive == start.drive else Path(target.name)
-    return re.sub(rf"(?<![^\W_]){re.escape(_user())}(?![^\W_])", _USER, way.as_posix())
+    # What lies within `start` travels with it, and must be found by other users too.
+    return way.as_posix() if target.is_relative_to(start) else anonymous(way.as_posix())
+
+
+def anonymous(way: str) -> str:
+    return re.sub(rf"(?<![^\W_]){re.escape(_user())}(?![^\W_])", _USER, way)
 
 
 def follow(start: Path, way: str) -> Path:

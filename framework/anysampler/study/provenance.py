@@ -22,7 +22,7 @@ from anysampler.core.errors import LIBRARIES, InputError, blaming
 from anysampler.core.options import Options
 from anysampler.core.sampler import Sampler
 from anysampler.study.codec import encode
-from anysampler.study.paths import route, routed, unrooted
+from anysampler.study.paths import anonymous, route, routed, unrooted
 from anysampler.study.plan import Job, Plan
 from anysampler.study.variants import Variant
 from anysampler.tables import Selection
@@ -33,8 +33,11 @@ _PACKAGES = ("anysampler", "numpy", "scipy", "numba", "emcee")
 _TRIAL_STEPS = 3
 
 
-def manifest(plan: Plan) -> dict[str, Any]:
-    """Everything but the seed, which a resumed run takes from its folder, and the way to the project."""
+def manifest(plan: Plan, stored: bool = True) -> dict[str, Any]:
+    """Everything but the seed, which a resumed run takes from its folder, and the way to the project.
+
+    A run that is not `stored` is never resumed, so its samplers go unhashed.
+    """
     base = plan.config.base.resolve()
     described = [_described(*pair, base) for pair in zip(plan.variants, plan.selections, strict=True)]
     data = hashlib.sha256()
@@ -43,7 +46,7 @@ def manifest(plan: Plan) -> dict[str, Any]:
             data.update(json.dumps([group.labels, list(group.table)]).encode())
             for values in group.table.values():
                 data.update(values.tobytes())
-    jobs = {type(job.variant.sampler): job for job in reversed(plan.jobs)}
+    jobs = {type(job.variant.sampler): job for job in reversed(plan.jobs) if stored}
     return {
         "format": FORMAT,
         "name": plan.config.name,
@@ -68,7 +71,7 @@ def project(plan: Plan, described: Mapping[str, Any], out: Path) -> dict[str, st
     files = any(source_file(it.names["model"], base) for it in plan.variants)
     if not (files or '"$path"' in json.dumps(described["variants"]) or out.resolve().is_relative_to(base)):
         return {}
-    here = {"from_here": route(Path(), base)} if base.is_relative_to(Path.cwd()) else {}
+    here = {"from_here": anonymous(route(Path(), base))} if base.is_relative_to(Path.cwd()) else {}
     return {"from_run": route(out, base), **here}
 
 
@@ -144,7 +147,7 @@ def _sampler_code(job: Job) -> list[str]:
         if sources := sources_of(cls):
             hashes += map(_syntax, sources)
         elif package is None or cls.__module__ == "__main__" or not getattr(package, "__file__", None):
-            hashes.append(_trial(job))
+            return [*hashes, _trial(job), _package_hash(sys.modules["anysampler"])]
         else:
             hashes.append(_package_hash(package))
     return hashes

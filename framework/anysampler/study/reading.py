@@ -51,8 +51,9 @@ def _tally(statuses: Iterable[str]) -> str:
 def for_reading(results: Results, name: str) -> DataFrame:
     """A table without its last column, the status, where the verdict beside it covers every row."""
     frame = results.text_table(name)
-    alike = results.trusted and len({fit.status for fit in results.fits}) == 1
-    return frame.iloc[:, :-1] if alike and name not in ("fits", "comparison_counts") else frame
+    if name in ("fits", "comparison_counts") or not results.trusted:
+        return frame
+    return frame.iloc[:, :-1] if (frame.iloc[:, -1] == results.status).all() else frame
 
 
 def across_groups(results: Results, summary: DataFrame) -> DataFrame:

@@ -1,6 +1,8 @@
 """Finds the model that a run was fitted under, and tells whether it still computes what it did."""
 
+import ast
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from anysampler.fitting.fingerprint import change_in_model, log_priors
 from anysampler.fitting.fit import Fit
 from anysampler.registry import registry
 from anysampler.study.paths import follow, followed
-from anysampler.user_files import source_file, source_hash
+from anysampler.user_files import forget_files, source_file, source_hash
 
 _DRAWS_COMPARED = 16
 
@@ -36,6 +38,7 @@ class Models:
         project: Path | None = None,
     ) -> None:
         self._variants, self._known = manifest["variants"], dict(known)
+        forget_files()
         ways = manifest.get("project", {})
         starts = {"from_run": folder or Path(), "from_here": Path()}
         found = [follow(start, ways[key]) for key, start in starts.items() if key in ways]
@@ -124,14 +127,29 @@ class Models:
             return cls(**options)
 
 
+def _prior_from(words: str) -> PriorSpec | None:
+    """An installed prior from its repr, such as ``Normal(mu=0.0)``, if its arguments are plain values."""
+    with suppress(SyntaxError, ValueError, AttributeError, KeyError, TypeError):
+        call: Any = ast.parse(words, mode="eval").body
+        classes = (registry().find("prior", name) for name in registry().names("prior"))
+        cls = {it.__name__: it for it in classes}[call.func.id]
+        return cls(**{it.arg: ast.literal_eval(it.value) for it in call.keywords})
+    return None
+
+
 def _change_in_draws(fit: Fit, calls: Calls, priors: Mapping[str, PriorSpec]) -> str | None:
     """A fit of format 1 has no fingerprint, but its draws have their log density and derived quantities."""
     chosen = spaced(fit.count, _DRAWS_COMPARED)
     p, model = take(fit.params(), chosen), calls.model
+    priors = {name: it for name in fit.free if (it := priors.get(name) or _prior_from(fit.priors[name]))}
     with blaming("the model"), np.errstate(all="ignore"):
         if "log_density" in fit.scores and len(priors) == len(fit.free):
-            now = calls.log_likelihood(p) + sum(log_priors(priors, p).values())
-            if not np.allclose(now, fit.scores["log_density"][chosen], 1e-6, 1e-6):
+            stored = fit.scores["log_density"][chosen]
+            gaps = (calls.log_likelihood(p) + sum(log_priors(priors, p).values()) - stored)[
+                np.isfinite(stored)
+            ]
+            # A constant leaves the posterior as it was.
+            if not np.allclose(gaps, gaps[:1], 0, 1e-6 + 1e-10 * np.abs(stored[np.isfinite(stored)])):
                 return "the log density of its draws"
         derived = calls.quantities(model.derived, p, calls.data) if model.defines("derived") else {}
     for name in derived.keys() & fit.draws.keys():

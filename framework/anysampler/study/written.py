@@ -30,7 +30,9 @@ class Written:
             except (FileNotFoundError, NotADirectoryError, TypeError, ValueError):
                 digests = {name: [_digest(folder / name)] for name in _claimed(folder, tables)}
         self._digests: dict[str, list[str | None]] = {
-            name: it for name, it in digests.items() if re.fullmatch(r"(figures/)?[^/\\:]+", name)
+            name: it
+            for name, it in digests.items()
+            if isinstance(it, list) and re.fullmatch(r"(figures/)?[^/\\:]+", name)
         }
 
     @property
