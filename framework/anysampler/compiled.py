@@ -7,6 +7,7 @@ import re
 import sys
 import types
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
 from pathlib import Path
@@ -49,13 +50,14 @@ def _frozen(item: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[by
 
     `names` are those that the code mentions, and so the attributes that it may take from a module.
     """
-    yield repr(getattr(item, "targetoptions", "") if hasattr(item, "py_func") else "").encode()
+    inner: list[Any] = list(getattr(item, "targetoptions", {}).items())
     item = item if isinstance(item, types.ModuleType) else inspect.unwrap(item)
-    inner: list[Any] = []
     if isinstance(item, np.ndarray):
         yield repr((item.dtype, item.shape)).encode() + item.tobytes()
     elif isinstance(item, tuple):
         inner = [*item, *getattr(item, "_fields", ())]
+    elif isinstance(item, set | frozenset):
+        inner = sorted(item, key=repr)
     elif isinstance(item, types.CodeType):
         yield item.co_code + repr(item.co_names).encode()
         inner = list(item.co_consts)
@@ -66,8 +68,11 @@ def _frozen(item: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[by
     elif isinstance(item, types.FunctionType) and str(item.__module__).partition(".")[0] not in _TOOLS:
         if item not in seen:
             seen.add(item)
+            # An overload is compiled in without being named, and lies in the file of what it overloads.
+            with suppress(OSError):
+                yield Path(item.__code__.co_filename).read_bytes()
             names, cells = _names(item.__code__), [it.cell_contents for it in item.__closure__ or ()]
-            inner = [item.__code__, item.__defaults__, *cells, *map(item.__globals__.get, names)]
+            inner += [item.__code__, item.__defaults__, *cells, *map(item.__globals__.get, names)]
     elif isinstance(item, type):
         members = [it for it in vars(item).values() if isinstance(it, types.FunctionType | Enum)]
         inner = [item.__name__, *(members if item.__module__.partition(".")[0] not in _TOOLS else ())]
@@ -84,8 +89,8 @@ def _names(code: types.CodeType) -> tuple[str, ...]:
 
 @cache
 def _tools() -> bytes:
-    """The operators on lanes are compiled in without being named."""
-    return Path(__file__).with_name("lanes.py").read_bytes()
+    """These are compiled in without being named, as the operators on lanes are."""
+    return Path(__file__).read_bytes() + Path(__file__).with_name("lanes.py").read_bytes()
 
 
 class _Cache(FunctionCache):

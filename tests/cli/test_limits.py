@@ -31,11 +31,11 @@ def capped():
 @pytest.mark.parametrize(
     ("changes", "limit"),
     [
-        (["model.size=10_000_000_000"], "10000"),
+        (["model.size=10_000_000_000"], "less than or equal to 10000."),
         (["model.size=5000"], "at most 1,000 free scalars"),
         (["model.size=900", "sampler.particles=1_000_000"], "past the limit, 10,000,000"),
         (["model.size=5000", "sampler.name=gibbs", "sampler.draws=1_000_000"], "past the limit, 100,000,000"),
-        (["sampler.name=grid", "sampler.max_points=10_000_000_000"], "100000000"),
+        (["sampler.name=grid", "sampler.max_points=10_000_000_000"], "less than or equal to 100000000."),
         (
             [f"sweep.{key}={list(range(1, 3000))}" for key in ("model.size", "sampler.draws")],
             "limit of 1,000",

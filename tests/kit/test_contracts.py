@@ -213,9 +213,12 @@ def test_a_bad_call_is_refused(call, words):
 
 
 def test_checks_leave_global_random_state_alone():
-    before = np.random.mtrand._rand.get_state()[1].copy()
+    """The position counts too: the key changes only once in 624 draws."""
+    np.random.mtrand._rand.random()
+    _, key, position, *_ = np.random.mtrand._rand.get_state()
     check_sampler(Importance)
-    assert np.array_equal(np.random.mtrand._rand.get_state()[1], before)
+    after = np.random.mtrand._rand.get_state()
+    assert (after[1].tolist(), after[2]) == (key.tolist(), position)
 
 
 @settings(max_examples=15)

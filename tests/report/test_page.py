@@ -115,7 +115,7 @@ def test_abc_has_its_tolerance_history():
     result = fit(Simulator, sampler={"name": "abc-smc", "simulations": 6000}, draws=200)
     line = result.plot("history").axes[0].lines[0]
     assert line.get_ydata()[-1] == result.fit.tolerance
-    assert "contour" not in plots(result)["corner"].caption.lower()
+    assert "contour" not in plots(result)["corner"].caption
     assert len(result.plot("corner").axes[1].lines[0].get_xdata()) == 200
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import anysampler
 from anysampler import InputError, Model, Normal
+from anysampler.fitting.fit import as_columns
 from anysampler.study.codec import decode, encode
 
 
@@ -32,6 +33,11 @@ def test_it_comes_back(value):
 def test_it_is_refused(value):
     with pytest.raises(InputError, match="cannot be saved"):
         encode({"x": [value]})
+
+
+def test_a_models_table_of_objects_is_refused():
+    with pytest.raises(InputError, match="must hold numbers, text or dates"):
+        as_columns("mine", {"x": [object()]})
 
 
 class Scaled(Model):

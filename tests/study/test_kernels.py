@@ -24,7 +24,7 @@ KERNEL = """
 import helper
 from anysampler import kernel
 
-@kernel
+@kernel(fastmath={"contract", "reassoc", "arcp", "nsz"})
 def centre(mu):
     return helper.shifted(mu) + OFFSET
 

@@ -126,7 +126,7 @@ def test_sys_exit_is_a_models_error(project, capsys, old, new, more):
 
 def test_sys_exit_does_not_end_a_python_session(project):
     edit("model.py", "return rng.normal", "return sys.exit() or rng.normal")
-    with pytest.raises(ModelError, match="`simulate` called sys.exit"):
+    with pytest.raises(ModelError, match=r"`simulate` called sys\.exit"):
         anysampler.simulate("project/config.toml")
 
 

@@ -183,7 +183,7 @@ def test_a_studys_netcdf_holds_every_fits_draws(tmp_path):
     tree = xr.open_datatree(tmp_path / "posterior.nc")
     posterior = tree["posterior"].to_dataset()
     assert np.array_equal(posterior["p"][posterior["fit"] == 0, :2], result.select(lab="a").draws["p"])
-    assert tree["fits"]["p_label"].values.tolist() == [["1", "2", ""], [3, "4", "5"]]
+    assert tree["fits"]["p_label"].values.tolist() == [["1", "2", ""], ["3", "4", "5"]]
 
 
 def test_latents_too_large_to_store_are_still_summarised(monkeypatch):

@@ -124,7 +124,14 @@ def as_columns(name: str, table: Any) -> Params:
     columns = {str(key): np.asarray(table[key]) for key in table}
     if not name.replace("-", "_").isidentifier() or len({x.shape for x in columns.values()}) > 1:
         raise ModelError(f"the table {name!r} needs a plain name, and columns of one length.")
+    for key, x in columns.items():
+        if x.dtype.kind == "V" or (x.dtype.kind == "O" and any(map(_has_no_text, x.flat))):
+            raise ModelError(f"the column {key!r} of the table {name!r} must hold numbers, text or dates.")
     return {key: x.astype(str) if x.dtype.kind in "OT" else x for key, x in columns.items()}
+
+
+def _has_no_text(cell: object) -> bool:
+    return not isinstance(cell, str) and " at 0x" in str(cell)
 
 
 def _describe(spec: object, parents: frozenset[str]) -> str:
