@@ -38,6 +38,14 @@ def test_an_edited_table_is_the_users(capsys, name, more):
     assert run(f"{FIT} {more}") == 0
 
 
+def test_a_run_does_not_replace_the_table_that_it_reads(capsys):
+    run(FIT)
+    before = Path("project/run/summary.csv").read_text()
+    assert run(f"{FIT} --overwrite --set data.path=run/summary.csv --set data.columns.y=mean") == 2
+    assert "would be replaced by the results" in capsys.readouterr().err
+    assert Path("project/run/summary.csv").read_text() == before
+
+
 def test_a_report_overwrites_no_file_of_the_users_or_of_another_run():
     result = anysampler.run("project/config.toml").select(id=1)
     Path("paper/figures").mkdir(parents=True)

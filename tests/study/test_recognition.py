@@ -212,17 +212,28 @@ def test_values_that_no_machine_would_repeat_are_not_held_against_a_model(kind):
             x = [rounding[0] / (2 + p["mu"] ** 2)]
             for _ in data["y"][1:]:
                 x.append(3.9 * x[-1] * (1 - x[-1]))
-            return np.hstack(x) + (kind == "unseeded") * np.random.default_rng().integers(2)
+            return np.hstack(x) + (kind == "unseeded") * np.random.default_rng().random()
 
-    result = anysampler.fit(Unsteady, {"y": np.zeros(200)}, sampler="grid", draws=50)
+    result = anysampler.fit(Unsteady, {"y": np.zeros(200)}, sampler="grid", draws=50, seed=1)
     rounding[0] = 1 + 4e-16
-    if kind == "unseeded":
-        Unsteady.predict = lambda self, p, data, rng: np.random.default_rng().random((len(p["mu"]), 200))
     assert len(result.predict()) == 200
     rounding[0] = 1.001
     if kind == "chaotic":
         with pytest.raises(InputError, match="`predict` differs"):
             result.predict()
+
+
+def test_a_posterior_far_narrower_than_its_place_still_shows_a_change():
+    class Precise(Notebook):
+        prior, offset = Normal(1e6, 1e-3), 0.0
+
+        def log_likelihood(self, p, data):
+            return -(((data["y"] - p["mu"] - self.offset) / 1e-3) ** 2)
+
+    result = anysampler.fit(Precise, {"y": [1e6]}, sampler="grid", draws=50, seed=1)
+    Precise.offset = 1e-4
+    with pytest.raises(InputError, match="`log_likelihood` differs"):
+        result.predict()
 
 
 def as_format_1(folder, **first_fit):

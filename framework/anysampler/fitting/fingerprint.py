@@ -26,7 +26,8 @@ Reading: TypeAlias = Callable[[Params, Rng], Mapping[str, Any]]
 _PRIORS = "priors"
 _PRIOR_POINTS, _BATCHED_POINTS, _COSTLY_POINTS, _ENTRIES_KEPT = 64, 24, 4, 8
 # Rounding differs between machines by far less than the nudge, and a model that has changed by far more.
-_TOLERANCE, _NUDGE = 1e-8, 1e-13
+_TOLERANCE, _NUDGE = 1e-8, 1e-14
+_WOBBLE_MARGIN = 10
 _OUTPUTS = ("log_likelihood", "simulate", "predict", "derived", "latents", "prediction_table", "tables")
 
 
@@ -184,9 +185,10 @@ def _change(
         for key in [*stored, *(now.keys() - stored.keys() if whole else ())]:
             if key not in now or key not in stored or now[key].shape != stored[key].shape:
                 return _described(name, key, now)
-            apart = _apart(stored[key], now[key], name)
-            if apart.any() and (apart & ~_unsteady(read, record["points"], name, key, now[key])).any():
-                return _described(name, key, now)
+            if _apart(stored[key], now[key], name):
+                wobble = _wobble(read, record["points"], name, key, now[key])
+                if wobble is not None and _apart(stored[key], now[key], name, wobble):
+                    return _described(name, key, now)
     return None
 
 
@@ -196,22 +198,24 @@ def _described(name: str, key: str, now: Collection[str]) -> str:
     return "the discrepancy" if name == "discrepancy" else f"`{name}`"
 
 
-def _apart(first: Array, second: Array, name: str) -> Array:
+def _apart(first: Array, second: Array, name: str, wobble: Array | float = 0.0) -> bool:
     # A log density has no units, and may be 0 but for rounding.
     size = 1.0 if name in (_PRIORS, "log_likelihood") else np.nan_to_num(first[:, -1:])
     with np.errstate(all="ignore"):
-        return ~np.isclose(second, first, _TOLERANCE, _TOLERANCE * size, equal_nan=True)
+        return not np.isclose(second, first, _TOLERANCE, _TOLERANCE * size + wobble, equal_nan=True).all()
 
 
-def _unsteady(read: Callable[[Params], Params], points: Params, name: str, key: str, now: Array) -> Array:
-    """The values that prove nothing: those that ignore the seed, or in which chaos magnifies rounding."""
-    unsteady = np.zeros(now.shape, bool)
+def _wobble(
+    read: Callable[[Params], Params], points: Params, name: str, key: str, now: Array
+) -> Array | None:
+    """How far rounding could move each value, as in a chaotic model. None if they ignore the seed."""
+    moves = np.zeros(now.shape)
     for nudge in () if name == _PRIORS else (0, _NUDGE, -_NUDGE):
-        moved = {it: x * np.where(x % 1, 1 + nudge, 1) if x.dtype == float else x for it, x in points.items()}
-        again = read(moved).get(key, now)
-        if again.shape == now.shape:
-            apart = _apart(now, again, name)
-            if apart.any() and not nudge:
-                return ~unsteady
-            unsteady |= apart & np.isfinite(again)
-    return np.logical_or.accumulate(unsteady, axis=1)
+        with np.errstate(all="ignore"):
+            moved = {it: np.where(x % 1, x * (1 + nudge), x).astype(x.dtype) for it, x in points.items()}
+            again = read(moved).get(key, now)
+            if again.shape == now.shape:
+                if not nudge and _apart(now, again, name):
+                    return None
+                moves = np.maximum(moves, np.nan_to_num(np.abs(again - now), posinf=0))
+    return _WOBBLE_MARGIN * np.maximum.accumulate(moves, axis=1)

@@ -73,7 +73,7 @@ def _difference(store: Store, folder: Path, plan: Plan, manifest: Mapping[str, A
     if earlier is None:
         return None
     if earlier["format"] < FORMAT:
-        return "an earlier version of anysampler"
+        return "an earlier format"
     differs = [part for part, digest in manifest["hashes"].items() if earlier["hashes"].get(part) != digest]
     differs += ["seed"] * (plan.config.seed not in (None, earlier["seed"]))
     if differs:
