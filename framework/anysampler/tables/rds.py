@@ -1,57 +1,89 @@
-"""R's .rds files."""
+"""R's .rds files. Each column is converted alone, so that one of a strange type does not stop the rest."""
 
 import bz2
 import gzip
 import io
 import lzma
+import struct
 import warnings
-from collections.abc import Collection
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from rdata.conversion import convert
+from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType, parse_data
+from rdata.parser._parser import parse_r_object_info
+from rdata.parser._xdr import ParserXDR
 
 from anysampler.core.errors import InputError, within
 from anysampler.tables import limits
-from anysampler.tables.frames import read_frame
+from anysampler.tables.frames import sheet_of_series
 from anysampler.tables.sheet import Sheet
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
-_PIECE = 1 << 22
+_NULL = RObject(parse_r_object_info(RObjectType.NILVALUE.value), None, None)
+_BASE_NAMESPACE, _UNBOUND = 250, 252
 
 
-def read_rds(data: bytes, origin: str, names: Collection[str]) -> Sheet:
-    from pandas import DataFrame
-
+def read_rds(data: bytes, origin: str) -> Sheet:
     with within(origin), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # One for each class that it does not know, such as a tibble's.
+        warnings.simplefilter("ignore")  # The library remarks on all that it passes over.
         try:
-            frame = _converted(_unpacked(data))
+            parsed = _parsed(_unpacked(data))
+            frame, encoding = parsed.object, parsed.extra.encoding or "utf-8"
+            if "data.frame" not in _attribute(frame, "class", encoding):
+                raise InputError("this holds no data frame. In R, use saveRDS(as.data.frame(x), file).")
+            names = _attribute(frame, "row.names", encoding)
+            rows = abs(int(names[1])) if np.ma.is_masked(names) else len(names)  # R stores 1:n as (NA, -n).
+            limits.require_shape(rows, len(frame.value))
+            headers = _attribute(frame, "names", encoding)
+            columns = [
+                (name, _series(it, rows, encoding)) for name, it in zip(headers, frame.value, strict=True)
+            ]
         except (InputError, MemoryError):
             raise
         except Exception as error:  # The parser has no error of its own.
             raise InputError(f"cannot be read as an .rds file ({type(error).__name__}: {error}).") from None
-        if not isinstance(frame, DataFrame):
-            raise InputError("this holds no data frame. In R, use saveRDS(as.data.frame(x), file).")
-    return read_frame(frame, origin, names)
+    return sheet_of_series(origin, columns, rows)
 
 
 def _unpacked(data: bytes) -> bytes:
     for signature, packing in _PACKINGS.items():
         if data.startswith(signature):
             with packing.open(io.BytesIO(data)) as file:
-                while file.read(_PIECE):
-                    limits.require_bytes(file.tell(), "unpacked bytes")
-            data = packing.decompress(data)
+                data = file.read(limits.BYTES + 1)
+            limits.require_bytes(len(data), "unpacked bytes")
             break
     if data.startswith((b"RD", *_PACKINGS)):
         raise InputError("this was not written by saveRDS. In R, load it and use saveRDS(x, file).")
     return data
 
 
-def _converted(data: bytes) -> Any:
-    from rdata.conversion import DEFAULT_CLASS_MAP, convert
-    from rdata.parser import DEFAULT_ALTREP_MAP, parse_data
+class _Parser(ParserXDR):
+    """Steps over what the library does not know: raw bytes, and two markers within models and functions."""
 
+    def parse_int(self) -> int:
+        return struct.unpack(">i", self.file.read(4))[0]  # Several times as fast as the library's.
+
+    def parse_R_object(self, reference_list: Any = None, *more: Any, **named: Any) -> RObject:
+        start = self.file.tell()
+        try:
+            return super().parse_R_object(reference_list, *more, **named)
+        except (NotImplementedError, ValueError):
+            self.file.seek(start)
+            flags = self.parse_int()
+            if flags & 0xFF == RObjectType.RAW.value:
+                self.parse_string(self.parse_int())
+                if parse_r_object_info(flags).attributes:
+                    self.parse_R_object(reference_list)
+            elif flags not in (_BASE_NAMESPACE, _UNBOUND):
+                raise
+            return _NULL
+
+
+def _parsed(data: bytes) -> Any:
     cells = 0
 
     def bounded(expand: Any) -> Any:
@@ -64,31 +96,48 @@ def _converted(data: bytes) -> Any:
 
         return expand_sequence
 
-    def data_frame(columns: Any, attributes: Any) -> Any:
-        headers = list(attributes["names"])
-        if len(columns) < len(headers):
-            repeated = next(name for name in headers if headers.count(name) > 1)
-            raise InputError(f"two columns are both headed {str(repeated)!r}. Rename one.")
-        return DEFAULT_CLASS_MAP["data.frame"](columns, attributes)
-
-    # R stores 1:n as its two ends, however long it is.
-    sequences = {name: bounded(DEFAULT_ALTREP_MAP[name]) for name in (b"compact_intseq", b"compact_realseq")}
-    parsed = parse_data(data, altrep_constructor_dict={**DEFAULT_ALTREP_MAP, **sequences}, extension=".rds")
-    classes: dict[Any, Any] = {"data.frame": data_frame, "Date": _dates, "integer64": _long_integers}
-    return convert(
-        parsed, {**DEFAULT_CLASS_MAP, **classes}, default_encoding=parsed.extra.encoding or "utf-8"
-    )
+    # R stores 1:n as its two ends, however long it is. Any package may add a compact form of its own.
+    forms: Any = defaultdict(lambda: lambda _: (replace(_NULL.info), None), DEFAULT_ALTREP_MAP)
+    forms |= {name: bounded(forms[name]) for name in (b"compact_intseq", b"compact_realseq")}
+    forms |= {b"wrap_list": forms[b"wrap_real"], b"deferred_string": _numbers_as_text}
+    if data.startswith(b"X\n"):
+        return _Parser(memoryview(data)[2:], expand_altrep=True, altrep_constructor_dict=forms).parse_all()
+    return parse_data(data, altrep_constructor_dict=forms, extension=".rds")
 
 
-def _dates(days: Any, _: Any) -> Any:
-    from pandas import to_datetime
+def _numbers_as_text(state: Any) -> Any:
+    """What as.character has yet to convert stays numbers, which read as the same labels."""
+    return replace(state.value[0].info, object=False, attributes=False), state.value[0].value
 
-    return to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D").array
+
+def _attribute(owner: RObject, name: str, encoding: str) -> Any:
+    pair = owner.attributes
+    while pair is not None and pair.tag is not None:
+        if convert(pair.tag) == name:
+            return _plain(pair.value[0], encoding)
+        pair = pair.value[1]
+    return ()
 
 
-def _long_integers(values: Any, _: Any) -> Any:
-    """data.table's long integers, which R keeps in the bits of doubles."""
-    from pandas.arrays import IntegerArray
+def _plain(vector: RObject, encoding: str) -> Any:
+    return convert(replace(vector, attributes=None), default_encoding=encoding)
 
-    integers = values.astype(float).view(np.int64)
-    return IntegerArray(integers, integers == np.iinfo(np.int64).min)
+
+def _series(column: RObject, rows: int, encoding: str) -> "pd.Series[Any] | None":
+    """None unless the column holds one plain value in each row."""
+    if column.info.type.name not in ("LGL", "INT", "REAL", "CPLX", "STR") or len(column.value) != rows:
+        return None
+    values, classes = _plain(column, encoding), _attribute(column, "class", encoding)
+    if "factor" in classes:
+        levels = ["NA" if level is None else level for level in _attribute(column, "levels", encoding)]
+        return pd.Series(np.array([None, *levels], object)[np.ma.filled(values, 0)])
+    if "integer64" in classes:  # data.table's long integers, which R keeps in the bits of doubles.
+        integers = values.astype(float).view(np.int64)
+        return pd.Series(pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min))
+    if "Date" in classes:
+        try:
+            return pd.to_datetime(pd.Series(values, dtype=float), unit="D")
+        except (ValueError, OverflowError):
+            return None
+    series = pd.Series(np.ma.getdata(values), dtype={"i": "Int32", "b": "boolean"}.get(values.dtype.kind))
+    return series.mask(np.ma.getmaskarray(values))

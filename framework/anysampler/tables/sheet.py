@@ -27,6 +27,8 @@ class Sheet:
     """Each row's number as the user sees it."""
     separator: str = ""
     notes: list[str] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)
+    """Why each of these columns cannot be used, which matters only if it is asked for."""
 
     def find(self, name: str | int) -> int | None:
         """The column with this name or position. An exact name wins over one in another case."""
@@ -46,6 +48,8 @@ class Sheet:
 
     def require(self, name: str | int) -> int:
         column = self.find(name)
+        if column is not None and column in self.unreadable:
+            raise InputError(f"{self.origin}, column {self.title(column)!r}: {self.unreadable[column]}")
         if column is not None:
             return column
         with within(self.origin):

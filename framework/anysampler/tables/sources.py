@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from anysampler.core.errors import InputError, within
 from anysampler.tables import limits
 from anysampler.tables.delimited import read_delimited
-from anysampler.tables.frames import read_frame
-from anysampler.tables.rds import read_rds
 from anysampler.tables.selection import Selection
 from anysampler.tables.sheet import Sheet
 from anysampler.tables.workbook import read_workbook
@@ -33,12 +31,16 @@ _OTHER_FORMATS = {
 def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
     """The cells of `source`, under the header that holds the most of `names`."""
     if not isinstance(source, str | os.PathLike):
+        from anysampler.tables.frames import read_frame
+
         return read_frame(source, "the table", names)
     path, origin = Path(source), os.fspath(source)
     with within(origin):
         data = _contents(path)
     if path.suffix.lower() in (".rds", ".rda", ".rdata"):
-        return read_rds(data, origin, names)
+        from anysampler.tables.rds import read_rds
+
+        return read_rds(data, origin)
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(data, origin, names, selection.sheet)
     for signature, kind in _OTHER_FORMATS.items():

@@ -2,11 +2,12 @@
 
 import io
 from collections.abc import Collection, Iterator
+from functools import reduce
 from typing import Any
 
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.tables import limits
-from anysampler.tables.cells import folded
+from anysampler.tables.cells import folded, text
 from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
 from anysampler.tables.rows import sheet_of
 from anysampler.tables.sheet import Sheet, some
@@ -17,7 +18,7 @@ def read_workbook(data: bytes, origin: str, names: Collection[str], chosen: int 
     from python_calamine import CalamineError, CalamineWorkbook
 
     with within(origin):
-        check_workbook(data)
+        formulas = check_workbook(data)
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
             page, header = _best_page(book, _candidates(book, chosen), names)
@@ -25,7 +26,17 @@ def read_workbook(data: bytes, origin: str, names: Collection[str], chosen: int 
             raise InputError(f"cannot be read as a workbook: {error}.") from None
     if len(book.sheet_names) > 1:
         origin += f", sheet {page.name!r}"
-    return sheet_of(origin, _rows(page, header), header)
+    sheet = sheet_of(origin, _rows(page, header), header)
+    for letters, line in reversed(formulas):
+        column = reduce(lambda count, letter: 26 * count + ord(letter) - ord("@"), letters, 0) - 1
+        # A cell that has a value here was a formula on another sheet.
+        row = line - header.row - 2
+        if column < header.width and row >= 0 and not any(map(text, sheet.columns[column][row : row + 1])):
+            sheet.unreadable[column] = (
+                f"the formula in cell {letters}{line} has no saved result. "
+                "Open the workbook in a spreadsheet and save it again."
+            )
+    return sheet
 
 
 def _candidates(book: Any, chosen: int | str | None) -> list[str]:

@@ -18,12 +18,14 @@ from anysampler.tables import limits
 
 _SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]{1,9})<')
 _UNCALCULATED = re.compile(
-    rb' r="([A-Z]+[0-9]+)"(?![^>]* t="str")[^>/]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+    rb' r="([A-Z]{1,3})([0-9]{1,9})"(?![^>]* t="str")[^>/]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
 _PIECE = 1 << 22
 
 
-def check_workbook(data: bytes) -> None:
+def check_workbook(data: bytes) -> list[tuple[str, int]]:
+    """The column letters and row of each formula, on any sheet, that has no saved result."""
+    formulas: list[tuple[str, int]] = []
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             limits.require_bytes(sum(part.file_size for part in archive.infolist()), "unpacked bytes")
@@ -34,21 +36,19 @@ def check_workbook(data: bytes) -> None:
             lengths = np.diff([0, *(end.end() for end in re.finditer(rb"</(?:\w+:)?si>|<si/>", shared))])
             for part in parts:
                 if part.startswith("xl/worksheets/") and part.endswith(".xml"):
-                    _check_sheet(_pieces(archive, part), np.append(lengths, 0))
+                    formulas += _check_sheet(_pieces(archive, part), np.append(lengths, 0))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"cannot be read as a workbook: {error}.") from None
+    return formulas
 
 
-def _check_sheet(pieces: Iterator[bytes], lengths: Array) -> None:
+def _check_sheet(pieces: Iterator[bytes], lengths: Array) -> Iterator[tuple[str, int]]:
     characters = 0
     for piece in pieces:
         characters += int(lengths.take(list(map(int, _SHARED.findall(piece))), mode="clip").sum())
         limits.require_bytes(characters, "bytes of text")
-        if b"</f>" in piece and (formula := _UNCALCULATED.search(piece)):
-            raise InputError(
-                f"the formula in cell {formula[1].decode()} has no saved result. "
-                "Open the workbook in a spreadsheet and save it again."
-            )
+        if b"</f>" in piece:
+            yield from ((letters.decode(), int(row)) for letters, row in _UNCALCULATED.findall(piece))
 
 
 def _pieces(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
