@@ -90,4 +90,5 @@ def enumerated(wide, setting):
 
 def positions(result, names):
     """The same probabilities, from a fit."""
-    return result.table("order").set_index("biomarker").loc[list(names)].drop(columns="position").to_numpy()
+    order = result.table("order").set_index("biomarker").drop(columns=["position", "status"])
+    return order.loc[list(names)].to_numpy()

@@ -24,10 +24,10 @@ def saved(tmp_path_factory):
 
 def test_the_tables_have_their_columns(saved):
     stages, order = (pd.read_csv(saved.folder / f"{name}.csv") for name in ("stages", "order"))
-    assert list(stages) == ["participant", "stage", *PROBABILITIES, "measured"]
+    assert list(stages) == ["participant", "stage", *PROBABILITIES, "measured", "status"]
     assert stages.participant.tolist() == WIDE.participant.tolist()
     np.testing.assert_allclose(stages[PROBABILITIES].sum(axis=1), 1)
-    assert list(order) == ["biomarker", "position", "p1", "p2", "p3"]
+    assert list(order) == ["biomarker", "position", "p1", "p2", "p3", "status"]
     assert order.biomarker.tolist() == list(SETTING)
 
 

@@ -79,7 +79,7 @@ def test_it_is_refused_before_any_work(method, mistake, explanation):
         )
 
 
-def test_a_fault_in_the_outputs_keeps_the_draws():
+def test_a_fault_in_the_outputs_gives_no_estimates():
     broken = type("Broken", (Mean,), {"tables": lambda self, p, data, rng: 1 / 0})
     with pytest.warns(anysampler.UntrustedFit, match="ZeroDivisionError"):
-        assert len(anysampler.fit(broken, TABLE).draws["mu"]) == 2000
+        assert anysampler.fit(broken, TABLE).summary().empty

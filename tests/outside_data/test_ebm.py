@@ -9,7 +9,7 @@ def test_the_tutorials_data_give_22_wrong_stages(outside):
     path = outside / "ebm" / "tutorial.csv"
     result = fit(path, PLAIN, fixed=distributions(TUTORIAL) | {"order": list(TUTORIAL)})
     stages = result.table("stages")
-    truth = pd.read_csv(path, dtype={"participant": str}).groupby("participant").k_j.first()
+    truth = pd.read_csv(path).groupby("participant").k_j.first()
     assert len(stages) == 100
     assert (stages.stage.to_numpy() != truth[stages.participant].to_numpy()).sum() == 22
 

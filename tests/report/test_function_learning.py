@@ -92,6 +92,7 @@ def cells(draws):
 
 def agree(table, expected):
     """`expected` is indexed by the columns that identify a row of `table`."""
+    table = table.astype({"id": str} if "id" in table else {})
     found = table.set_index(expected.index.names)[expected.columns].astype(float)
     assert len(found) == len(expected) > 0
     np.testing.assert_allclose(found.loc[expected.index], expected, rtol=1e-7, atol=1e-7)
@@ -159,7 +160,7 @@ def test_observed_against_predicted(study, draws):
 
 
 def test_pooled_posteriors(study):
-    table = study.table("pooled_posteriors").set_index([*GROUP, "parameter"])
+    table = study.table("pooled_posteriors").drop(columns="status").set_index([*GROUP, "parameter"])
     fits = study.select(model="exam", condit="constant").fits
     c, lr = (np.concatenate([it.draws[name][:, 0] for it in fits]) for name in ("c", "lr"))
     for name, x in (("ln c", np.log(c)), ("lr", lr)):

@@ -13,7 +13,7 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.samplers.chains import LOG_DENSITY, Chains, jump
 
-_MOVE_SHARES = (0.6, 0.3, 0.1)
+_MOVE_SHARES, _MOVE_SHARES_AMONG_MODES = (0.6, 0.3, 0.1), (0.4, 0.2, 0.4)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
 _WALKERS_APART = 0.05
 
@@ -49,11 +49,12 @@ class Emcee(Chains):
         # A whole difference between two walkers carries a third to another mode, if that has the same shape.
         moves = [emcee.moves.DEMove(), emcee.moves.StretchMove(), emcee.moves.DEMove(gamma0=1.0)]
         multimodal = state["pilot"] and len(state["pilot"]["mixture"]["shares"]) > 1
+        shares = _MOVE_SHARES_AMONG_MODES if multimodal else _MOVE_SHARES
         for chain in range(self.chains):
             stream = np.random.RandomState(rng.integers(2**32, size=4))
             model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
             walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
-            for marked, move in zip(record, rng.choice(3, len(record), p=_MOVE_SHARES), strict=True):
+            for marked, move in zip(record, rng.choice(3, len(record), p=shares), strict=True):
                 if move == 2 and multimodal:
                     jump(problem, state["pilot"], walkers.coords, walkers.log_prob, rng)
                 else:

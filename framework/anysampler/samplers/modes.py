@@ -14,10 +14,11 @@ from anysampler.core.arrays import Array, Rng
 from anysampler.core.calls import VALUES_A_CALL
 from anysampler.core.problem import Problem
 from anysampler.samplers.mixture import Mixture, fit_mixture
+from anysampler.samplers.weights import normalised, resample
 
-_FROM_THE_PRIOR, _SCATTERED = 6000, 4000
-"""Points screened for each of up to 4 parameters. The scattered count again for each of up to 12 components
-of the mixture, since a posterior with several ridges or modes is apt to have more."""
+_PASSES = ((6000, 3000), (6000, 40_000))
+"""Points from the prior and from around the draws, for each of up to 4 parameters. The second pass is made
+only if the first shows a rugged surface, which is apt to hide more."""
 _SCREENED_FOR_A_LEAD, _FINALISTS, _SURVIVING = 200, 24, 0.8
 _TRIES, _MOST_STEPS = 6, 60
 _CLOUD, _SPREADING_STEPS, _WEIGHED = 200, 50, 2000
@@ -25,12 +26,21 @@ _LEAST_SHARE = 0.003
 """A mode with less of the posterior than this is let go."""
 # A density this far above what the mixture predicts, in logs, is not explained by it.
 _SURPRISE = 3.0
+_VALLEY = 6.0
 
 
 class Missed(NamedTuple):
     mixture: Mixture
     points: Array
     """Draws from the modes, in proportion to their density."""
+
+
+class _Summits(NamedTuple):
+    z: Array
+    heights: Array
+    surprise: Array
+    widths: Array
+    """Of the steps that suit each."""
 
 
 class _Known:
@@ -56,15 +66,23 @@ class _Known:
 def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng) -> Missed | None:
     """`heights` is the log posterior at the draws `z`."""
     known, space, effort = _Known(problem, z, heights, mixture), problem.space, min(z.shape[1], 4)
-    wide = space.unconstrain(space.sample(rng, effort * _FROM_THE_PRIOR), rng)
-    points = np.vstack([wide, _scattered(z, effort * min(len(mixture.shares), 12) * _SCATTERED, rng)])
-    pieces = np.array_split(points, -(-points.size * len(mixture.shares) // VALUES_A_CALL))
+    for from_prior, around in _PASSES:
+        wide = space.unconstrain(space.sample(rng, effort * from_prior), rng)
+        leads = _leads(known, np.vstack([wide, _scattered(z, effort * around, rng)]))
+        widths = np.ptp(np.quantile(wide[:500], [0.25, 0.75], axis=0), axis=0) / 20 + np.zeros(leads.shape)
+        summits = _climb(known, leads, widths, rng)
+        if missed := _weigh(known, _spread(problem, summits, known.threshold, rng), rng):
+            return missed
+        if not _rugged(problem, summits.z, z, rng):
+            break
+    return None
+
+
+def _leads(known: _Known, points: Array) -> Array:
+    pieces = np.array_split(points, -(-points.size * len(known.mixture.shares) // VALUES_A_CALL))
     _, surprise, familiar = map(np.concatenate, zip(*map(known.judge, pieces), strict=True))
     best = np.argsort(np.where(familiar, np.inf, -surprise))[: len(points) // _SCREENED_FOR_A_LEAD]
-    leads = points[best[surprise[best] > -np.inf]]
-    widths = np.ptp(np.quantile(wide[:500], [0.25, 0.75], axis=0), axis=0) / 20 + np.zeros(leads.shape)
-    summits, heights, widths = _climb(known, leads, widths, rng)
-    return _weigh(known, _spread(problem, summits, heights, widths, rng), rng) if len(summits) else None
+    return points[best[surprise[best] > -np.inf]]
 
 
 def _scattered(z: Array, n: int, rng: Rng) -> Array:
@@ -75,11 +93,8 @@ def _scattered(z: Array, n: int, rng: Rng) -> Array:
     return z[rng.integers(len(z), size=n)] + moved * noise * z.std(axis=0)
 
 
-def _climb(known: _Known, z: Array, widths: Array, rng: Rng) -> tuple[Array, Array, Array]:
-    """The surprising summits, with their heights and the widths of the steps that suit them.
-
-    Each step is the best of a few tries, whose lengths along each axis vary and are inherited.
-    """
+def _climb(known: _Known, z: Array, widths: Array, rng: Rng) -> _Summits:
+    """Each step is the best of a few tries, whose lengths along each axis vary and are inherited."""
     heights, surprise, _ = known.judge(z)
     active, d = np.arange(len(z)), z.shape[1]
     for _ in range(_MOST_STEPS):
@@ -101,16 +116,26 @@ def _climb(known: _Known, z: Array, widths: Array, rng: Rng) -> tuple[Array, Arr
         active = active[
             np.argsort(-surprise[active], kind="stable")[: max(_FINALISTS, int(_SURVIVING * len(active)))]
         ]
-    found = surprise > known.threshold
-    return z[found], heights[found], widths[found]
+    found = np.argsort(-surprise, kind="stable")[:_FINALISTS]
+    return _Summits(z[found], heights[found], surprise[found], widths[found])
 
 
-def _spread(problem: Problem, summits: Array, heights: Array, widths: Array, rng: Rng) -> Array:
-    """Metropolis walkers, more of them on the summits that look heavier. Every other step follows the
+def _rugged(problem: Problem, summits: Array, z: Array, rng: Rng) -> bool:
+    """Whether a deep valley lies between some draw and a summit, or another draw."""
+    ends = np.vstack([summits, z[rng.integers(len(z), size=200)]])
+    path = np.linspace(ends, z[rng.integers(len(z), size=len(ends))], 5)
+    heights = problem.log_posterior(path.reshape(-1, z.shape[1])).reshape(len(path), -1)
+    return bool((heights.min(axis=0) < np.minimum(heights[0], heights[-1]) - _VALLEY).any())
+
+
+def _spread(problem: Problem, summits: _Summits, threshold: float, rng: Rng) -> Array:
+    """Metropolis walkers, more of them on the more surprising summits. Every other step follows the
     difference between two walkers from one summit, which takes the shape of a ridge."""
-    rough = heights + np.log(widths).sum(axis=1)
-    origin = np.sort(rng.choice(len(summits), max(_CLOUD, 20 * widths.shape[1]), p=_soft(rough)))
-    z, heights, widths = summits[origin], heights[origin], widths[origin]
+    if not (summits.surprise > threshold).any():
+        return summits.z[:0]
+    chances = normalised(np.where(summits.surprise > threshold, summits.surprise / 2, -np.inf))
+    origin = resample(chances, max(_CLOUD, 20 * summits.z.shape[1]), rng)
+    z, heights, widths = summits.z[origin], summits.heights[origin], summits.widths[origin]
     first, last = np.searchsorted(origin, origin), np.searchsorted(origin, origin, "right")
     for step in range(_SPREADING_STEPS):
         jumps = widths * rng.standard_normal(z.shape)
@@ -123,11 +148,6 @@ def _spread(problem: Problem, summits: Array, heights: Array, widths: Array, rng
         if not step % 2:
             widths = widths * np.where(accepted, 1.6, 0.7)[:, None]
     return z
-
-
-def _soft(logs: Array) -> Array:
-    weights = np.exp((logs - logs.max()) / 4)
-    return weights / weights.sum()
 
 
 def _weigh(known: _Known, cloud: Array, rng: Rng) -> Missed | None:
