@@ -68,13 +68,16 @@ def test_pairing(name, sampler):
     require_pairing(whole, registry().find("sampler", sampler)())
     outcome = solve(problem, sampler)
     x = ranks(outcome.draws.values, problem, prior)
-    assert outcome.status in documented(name, sampler).split(" or ")
+    assert outcome.status == documented(name, sampler)
     if outcome.status == "ok":
         for row in zip(x, mean, sd, kurtosis, strict=True):
             assert_moments(*row[:3], ess=1 / (1 / ess + 1 / 400), kurtosis=max(row[3], 3))
     elif x.shape[1] == 1:
         assert (abs(x[:, 0] - mean) < 4 * sd).all()
-    elif outcome.status == "approximate":
-        assert (abs(x.mean(axis=1) - mean) < 2 * x.std(axis=1)).all()
+    elif outcome.status == "unconverged":
+        assert re.search("points are too few|far wider than the posterior", outcome.message)
+    else:
+        assert (abs(x.mean(axis=1) - mean) < 2.5 * sd).all()
         assert (x.std(axis=1) > 0.7 * sd).all()
+        assert (x.std(axis=1) < 3 * sd).all()
         assert x.std(axis=1).min() < 0.8 * 12**-0.5  # The prior's own quantiles are uniform.

@@ -1,5 +1,6 @@
 """A NaN where the posterior cannot be does not end a fit. One where it can be does."""
 
+import math
 import re
 
 import numpy as np
@@ -40,3 +41,24 @@ def test_within_the_posterior_it_fails_the_fit_and_names_a_point(sampler, part):
     assert (outcome.status, outcome.draws) == ("failed", None)
     assert REACHED[part](float(re.search(r"is nan at x = (-?[\d.e-]+\d)", outcome.message)[1]))
     assert outcome.evaluations < 1_000_000
+
+
+def raising(limit, batched):
+    """The same posterior, from code that raises below `limit`."""
+
+    def log_likelihood(p):
+        np.linalg.cholesky(np.reshape(p["x"] - limit, (-1, 1, 1))) if batched else math.sqrt(p["x"] - limit)
+        return -50 * (p["x"] - 1) ** 2
+
+    model = density_model(log_likelihood, x=Normal(1, 3))
+    type(model).batched = batched
+    return problem_of(model)
+
+
+@pytest.mark.parametrize(("batched", "error"), [(True, "LinAlgError"), (False, "ValueError")])
+def test_an_arithmetic_error_is_treated_as_a_nan(batched, error):
+    far, near = (solve(raising(limit, batched), "grid") for limit in (-6, 0.9))
+    assert far.status == "ok"
+    assert_moments(far.draws.values["x"], 1, 0.1)
+    assert near.status == "failed"
+    assert re.search(f"(?s)raised {error}.*test_undefined.py, line.*at x = 0.[89]", near.message)

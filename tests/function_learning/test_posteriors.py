@@ -1,8 +1,11 @@
+import runpy
+import shutil
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import LIKELIHOOD_SAMPLERS, assert_moments, problem_of, quadrature, solve
+from support import EXAMPLES, LIKELIHOOD_SAMPLERS, assert_moments, problem_of, quadrature, solve
 
 from anysampler import HalfNormal, LogNormal
 from anysampler_function_learning import ALM, EXAM
@@ -70,3 +73,15 @@ def test_a_needle_beside_a_broad_mode_is_found(data, share):
         assert outcome.status == "ok"
         assert np.mean(outcome.draws.values["lr"] > 4.2) == pytest.approx(share, abs=0.04)
     assert solve(problem, "grid", max_points=300_000).status == "unconverged"
+
+
+def test_a_thin_mode_with_a_small_share_is_found(tmp_path):
+    """Person 96 of the `htw` example. Quadrature over ln c and lr gives P(lr > 1.5) of about 0.035."""
+    runpy.run_path(shutil.copy(EXAMPLES / "htw" / "generate.py", tmp_path), run_name="__main__")
+    table = pd.read_csv(tmp_path / "trials.csv").query("id == 96")
+    columns = {"phase": table["expMode2"].tolist(), "x": table["x"] * 1.0, "y": table["y"] * 1.0}
+    problem = problem_of(EXAM(NODES, NODES), columns | {"target": columns["y"]})
+    for sampler, seed in [*(("smc", it) for it in range(6)), ("gibbs", 0), ("emcee", 0)]:
+        outcome = solve(problem, sampler, seed)
+        assert outcome.status == "ok"
+        assert np.mean(outcome.draws.values["lr"] > 1.5) == pytest.approx(0.035, abs=0.02)

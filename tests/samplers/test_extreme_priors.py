@@ -7,7 +7,7 @@ from support import LIKELIHOOD_SAMPLERS, assert_moments, density_model, problem_
 
 import anysampler
 from anysampler import Beta, Dirichlet, Gamma, InverseGamma, LogNormal, Scipy, VonMises
-from anysampler.testing import check_prior
+from anysampler.testing import check_prior, recover
 
 every_sampler = pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
 
@@ -132,3 +132,24 @@ def test_a_listed_value_can_be_fixed():
 def test_two_histograms_are_different_priors():
     first, second = (stats.rv_histogram(([1, it], [0, 1, 2])) for it in (1, 3))
     assert Scipy(first) == Scipy(first) != Scipy(second)
+
+
+class Heading(anysampler.Model):
+    columns = {"y": float}
+    response = "y"
+
+    def priors(self, data):
+        return {"heading": VonMises()}
+
+    def log_likelihood(self, p, data):
+        return np.cos(data["y"] - p["heading"])
+
+    def simulate(self, p, data, rng):
+        return rng.vonmises(p["heading"], 1, (len(p["heading"]), len(data["y"])))
+
+
+def test_an_angle_is_recovered_across_the_seam():
+    config = {"seed": 1, "data": {"path": {"y": np.zeros(8)}}, "model": {"name": Heading}}
+    found = recover(config | {"sampler": {"name": "grid"}}, simulations=40, workers=1).table("estimates")
+    assert abs(found["median"] - found["truth"]).max() < np.pi
+    assert abs(found["truth"]).max() > np.pi  # Some truth was carried across the seam.

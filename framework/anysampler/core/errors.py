@@ -21,6 +21,10 @@ class ModelError(InputError):
     """A model or other plugged-in code that raised, or broke its contract."""
 
 
+class ArithmeticFault(ModelError):
+    """A model raised where numpy would give NaN, as `math.exp` and `cholesky` do."""
+
+
 class UntrustedFit(UserWarning):
     """Some fit ended `unconverged` or `failed`."""
 
@@ -52,7 +56,7 @@ def blame(error: BaseException, doing: str) -> ModelError:
     for frame in [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)][-1:]:
         text += f"\n  {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
         text += f"\n    {frame.line}" if frame.line else ""
-    return ModelError(text)
+    return (ArithmeticFault if isinstance(error, ArithmeticError | ValueError) else ModelError)(text)
 
 
 @contextmanager

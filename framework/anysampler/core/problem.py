@@ -10,7 +10,7 @@ from anysampler.core.arrays import Array, Data, Params, Rng, batch_size, join, t
 from anysampler.core.budget import Budget
 from anysampler.core.calls import VALUES_A_CALL, Calls, guarded
 from anysampler.core.discrepancy import Discrepancy
-from anysampler.core.errors import InputError, ModelError
+from anysampler.core.errors import ArithmeticFault, InputError, ModelError
 from anysampler.core.model import Model
 from anysampler.core.prior import PriorSpec
 from anysampler.core.returns import Returns
@@ -73,12 +73,26 @@ class Problem:
         parts = []
         for piece in self.calls.pieces(p):
             self.budget.spend(batch_size(piece))
-            parts.append(self.calls.log_likelihood(piece))
+            parts.append(self._or_nan(piece))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def _or_nan(self, p: Params) -> Array:
+        """NaN for the draws at which the model raises, found by splitting the batch."""
+        try:
+            return self.calls.log_likelihood(p)
+        except ArithmeticFault:
+            if batch_size(p) == 1:
+                return np.full(1, np.nan)
+            parts = np.array_split(np.arange(batch_size(p)), min(batch_size(p), 8))
+            return np.concatenate([self._or_nan(take(p, part)) for part in parts])
+
     def undefined_at(self, p: Params, where: str = "") -> ModelError:
+        try:
+            fault = f"`log_likelihood` is {self.calls.log_likelihood(p)[0]}"
+        except ArithmeticFault as error:
+            fault = f"{error}\nThat is"
         return ModelError(
-            f"`log_likelihood` is {self.calls.log_likelihood(p)[0]} at {self.space.describe(p, 0)}{where}. "
+            f"{fault} at {self.space.describe(p, 0)}{where}. "
             "Mend the formula there, return -inf where the data are impossible, or narrow the priors."
         )
 

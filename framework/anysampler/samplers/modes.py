@@ -16,9 +16,9 @@ from anysampler.core.problem import Problem
 from anysampler.samplers.mixture import Mixture, fit_mixture
 from anysampler.samplers.weights import normalised, resample
 
-_PASSES = ((6000, 3000), (6000, 40_000))
-"""Points from the prior and from around the draws, for each of up to 4 parameters. The second pass is made
-only if the first shows a rugged surface, which is apt to hide more."""
+_PASSES = ((1, 1), (3, 14))
+"""How many times the usual number of points to screen, from the prior and from around the draws. The second
+pass is made only if the first shows a rugged surface, which is apt to hide more."""
 _SCREENED_FOR_A_LEAD, _FINALISTS, _SURVIVING = 200, 24, 0.8
 _TRIES, _MOST_STEPS = 6, 60
 _CLOUD, _SPREADING_STEPS, _WEIGHED = 200, 50, 2000
@@ -65,10 +65,10 @@ class _Known:
 
 def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng) -> Missed | None:
     """`heights` is the log posterior at the draws `z`."""
-    known, space, effort = _Known(problem, z, heights, mixture), problem.space, min(z.shape[1], 4)
+    known, space, d = _Known(problem, z, heights, mixture), problem.space, z.shape[1]
     for from_prior, around in _PASSES:
-        wide = space.unconstrain(space.sample(rng, effort * from_prior), rng)
-        leads = _leads(known, np.vstack([wide, _scattered(z, effort * around, rng)]))
+        wide = space.unconstrain(space.sample(rng, from_prior * min(max(2000 * d * d, 8000), 50_000)), rng)
+        leads = _leads(known, np.vstack([wide, _scattered(z, around * 3000 * min(d, 4), rng)]))
         widths = np.ptp(np.quantile(wide[:500], [0.25, 0.75], axis=0), axis=0) / 20 + np.zeros(leads.shape)
         summits = _climb(known, leads, widths, rng)
         if missed := _weigh(known, _spread(problem, summits, known.threshold, rng), rng):
@@ -121,11 +121,11 @@ def _climb(known: _Known, z: Array, widths: Array, rng: Rng) -> _Summits:
 
 
 def _rugged(problem: Problem, summits: Array, z: Array, rng: Rng) -> bool:
-    """Whether a deep valley lies between some draw and a summit, or another draw."""
-    ends = np.vstack([summits, z[rng.integers(len(z), size=200)]])
+    """Whether deep valleys part draws from the summits or from each other, and not just in the far tails."""
+    ends = np.vstack([summits, z[rng.integers(len(z), size=400)]])
     path = np.linspace(ends, z[rng.integers(len(z), size=len(ends))], 5)
     heights = problem.log_posterior(path.reshape(-1, z.shape[1])).reshape(len(path), -1)
-    return bool((heights.min(axis=0) < np.minimum(heights[0], heights[-1]) - _VALLEY).any())
+    return bool(np.mean(heights.min(axis=0) < np.minimum(heights[0], heights[-1]) - _VALLEY) > 0.015)
 
 
 def _spread(problem: Problem, summits: _Summits, threshold: float, rng: Rng) -> Array:

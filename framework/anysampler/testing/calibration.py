@@ -55,6 +55,7 @@ def rank_truth(job: Job, seed: int, index: int) -> Ranked:
             if outcome.status not in TRUSTED or not outcome.draws or batch_size(outcome.draws.values) == 1:
                 return Ranked(outcome.status, message)
             draws = problem.space.complete(_thinned(outcome.draws, sampler))
+            truth = problem.space.align(truth, draws)
             p = join([{name: truth[name] for name in draws}, draws])
             quantities = _parameters(problem, p) | (_fits(problem, p, rng) if outcome.status == "ok" else {})
     except InputError as error:

@@ -85,6 +85,7 @@ def _estimates(problem: Problem, truth: Params, fit: Fit) -> Params:
     if not free or not fit.summary:
         return {}
     names = [entry for it in free for entry in entry_names(it.name, it.example.entries)]
+    truth = problem.space.align(truth, fit.draws)
     # A summary starts with the free parameters, in this order.
     summary = {key: fit.summary[key][: len(names)] for key in ("mean", "sd", "median", "hdi_low", "hdi_high")}
     return {"parameter": np.array(names), "truth": np.hstack([truth[it.name][0] for it in free]), **summary}
