@@ -1,7 +1,7 @@
 """Human function learning: ALM, EXAM and their hybrid."""
 
 from anysampler import hookimpl
-from anysampler_function_learning.models import ALM, EXAM, Hybrid
+from anysampler_function_learning.response_rules import ALM, EXAM, Hybrid
 
 __all__ = ["ALM", "EXAM", "Hybrid"]
 

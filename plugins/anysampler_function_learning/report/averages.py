@@ -14,7 +14,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from anysampler import Array, Columns, Fitted, InputError, Study
-from anysampler_function_learning.cells import QUANTILES, Layout, affordable, evenly, intervals
+from anysampler_function_learning.report.cells import QUANTILES, Layout, affordable, evenly, intervals
 
 MODEL = "model.name"
 GROUP = ["variant", "condition"]
@@ -43,7 +43,7 @@ class Labels:
         return {name: np.array([it[at] for it in self.values])[numbers] for at, name in enumerate(self.names)}
 
 
-class Pooling:
+class Averages:
     def __init__(self, study: Study) -> None:
         self.study, fits = study, study.fits
         person = Labels(study.by, fits)
@@ -123,7 +123,7 @@ class Pooling:
 
     @cached_property
     def observed_predicted(self) -> DataFrame:
-        """The intervals are of one person's mean response, pooled over people and over their draws."""
+        """The intervals are of one person's mean response, taken over people and over their draws."""
         cells = _answered(self.cells[self.cells["phase"] == "test"], ["x"])
         parts = [self._observed_predicted(group) for _, group in cells.groupby(GROUP)]
         return pd.concat(parts, ignore_index=True) if parts else DataFrame()
@@ -131,11 +131,11 @@ class Pooling:
     def _observed_predicted(self, cells: DataFrame) -> DataFrame:
         table = _averaged(cells, ["x"], ["observed", "predicted"])
         order = np.argsort(cells["x"].to_numpy(), kind="stable")
-        observed = _pooled_intervals(cells["observed"].to_numpy()[order, None], table["people"].to_numpy())
+        observed = _intervals_of_runs(cells["observed"].to_numpy()[order, None], table["people"].to_numpy())
         if cells["fit"].nunique() == 1:
             predicted = {name: cells[name].to_numpy() for name in QUANTILES}
         else:
-            predicted = _pooled_intervals(self._predictions(cells)[order], table["people"].to_numpy())
+            predicted = _intervals_of_runs(self._predictions(cells)[order], table["people"].to_numpy())
         return table.assign(**predicted, **{f"observed_{name}": x for name, x in observed.items()})
 
     def _predictions(self, cells: DataFrame) -> Array:
@@ -150,7 +150,7 @@ class Pooling:
                 parts.append(layout.means(fit.model.predict(evenly(fit.p, draws), fit.data, rng)).T[wanted])
         return np.concatenate(parts)
 
-    def pooled_draws(self) -> Iterator[tuple[int, int, str, Array]]:
+    def combined_draws(self) -> Iterator[tuple[int, int, str, Array]]:
         """Each variant, condition and parameter, with as many draws from each person as from any other."""
         for (variant, condition), members in self.fits.groupby(GROUP).indices.items():
             fits = [self.study.fits[at] for at in members]
@@ -169,7 +169,7 @@ class Pooling:
             {"variant": variant, "condition": condition, "parameter": name}
             | {"people": people[variant, condition], "mean": x.mean(), "median": np.median(x)}
             | {end: value[0] for end, value in intervals(x[None]).items()}
-            for variant, condition, name, x in self.pooled_draws()
+            for variant, condition, name, x in self.combined_draws()
         )
 
     @cached_property
@@ -250,12 +250,12 @@ def _averaged(frame: DataFrame, keys: list[str], values: list[str], with_se: Seq
     return DataFrame(columns).reset_index()
 
 
-def _pooled_intervals(values: Array, counts: Array) -> dict[str, Array]:
+def _intervals_of_runs(values: Array, counts: Array) -> dict[str, Array]:
     """The intervals of consecutive runs of rows. Runs of one length are done together."""
     ends, starts = {name: np.empty(len(counts)) for name in QUANTILES}, np.cumsum(counts) - counts
     for count in np.unique(counts):
         runs = np.flatnonzero(counts == count)
-        pooled = values[starts[runs, None] + np.arange(count)].reshape(len(runs), -1)
-        for name, end in intervals(pooled).items():
+        joined = values[starts[runs, None] + np.arange(count)].reshape(len(runs), -1)
+        for name, end in intervals(joined).items():
             ends[name][runs] = end
     return ends

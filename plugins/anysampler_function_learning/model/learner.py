@@ -28,15 +28,12 @@ from anysampler import (
     Model,
     Need,
     Params,
-    Plot,
     PriorSpec,
     Rng,
-    Study,
     Table,
     option,
 )
-from anysampler_function_learning.cells import tables
-from anysampler_function_learning.design import Cells, Design
+from anysampler_function_learning.model.design import Cells, Design
 
 Network: TypeAlias = Callable[[Array], Array]
 """The trained network: m at some stimuli, as ``(batch, stimuli)``."""
@@ -177,7 +174,7 @@ class Learner(Model):
 
     def _learn(self, p: Params, design: Design, cell_of_trial: Array, cells: int, tests: Array) -> Array:
         """Each training cell's total response, then m at each of `tests`."""
-        from anysampler_function_learning.network import learn
+        from anysampler_function_learning.model.network import learn
 
         steps = np.arange(len(tests))
         return learn(
@@ -227,21 +224,6 @@ class Learner(Model):
         if p["sigma"].any():
             means += p["sigma"] * rng.standard_normal(means.shape) / np.sqrt(cells.counts)
         return means
-
-    # Outputs
-
-    def tables(self, p: Params, data: Data, rng: Rng) -> Mapping[str, Columns]:
-        return tables(self, p, data, rng)
-
-    def study_tables(self, study: Study) -> Mapping[str, Columns]:
-        from anysampler_function_learning.pooling import Pooling
-
-        return Pooling(study).tables()
-
-    def figures(self, study: Study) -> Mapping[str, Plot]:
-        from anysampler_function_learning.figures import figures
-
-        return figures(study)
 
 
 def _spacing(nodes: Any) -> float:

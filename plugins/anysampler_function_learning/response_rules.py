@@ -5,18 +5,19 @@ from typing import Literal
 import numpy as np
 
 from anysampler import Array, Data, InputError, Params, PriorSpec, Uniform, option
-from anysampler_function_learning.design import Design
-from anysampler_function_learning.learner import Learner, Network
+from anysampler_function_learning.model.design import Design
+from anysampler_function_learning.model.learner import Network
+from anysampler_function_learning.report.outputs import ReportedLearner
 
 
-class ALM(Learner):
+class ALM(ReportedLearner):
     """The associative learning model, which answers m(x)."""
 
     def respond(self, p: Params, m: Network, x: Array, trained: Array) -> Array:
         return m(x)
 
 
-class EXAM(Learner):
+class EXAM(ReportedLearner):
     """The extrapolation-association model, which answers along a line through a training stimulus.
 
     With T the nearest training stimulus, and its neighbours below and above (T itself at either end):

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from pandas import DataFrame
 
 from anysampler import Array
-from anysampler_function_learning.pooling import Pooling
+from anysampler_function_learning.report.averages import Averages
 
 MOST_PANELS = 27
 
@@ -25,19 +25,19 @@ def model_name(name: str) -> str:
     return name.upper() if name in ("alm", "exam") else short(name.rpartition(":")[2])
 
 
-def _model_names(pooling: Pooling) -> list[str]:
-    only = type(pooling.study.fits[0].model).__name__
-    return [model_name(value[0] if value else only) for value in pooling.labels["model"].values]
+def _model_names(averages: Averages) -> list[str]:
+    only = type(averages.study.fits[0].model).__name__
+    return [model_name(value[0] if value else only) for value in averages.labels["model"].values]
 
 
-def with_models(pooling: Pooling, table: DataFrame) -> DataFrame:
-    """A pooled table with each variant's model and setting."""
-    return table.merge(pooling.fits[["variant", "model", "setting"]].drop_duplicates(), on="variant")
+def with_models(averages: Averages, table: DataFrame) -> DataFrame:
+    """A table of averages with each variant's model and setting."""
+    return table.merge(averages.fits[["variant", "model", "setting"]].drop_duplicates(), on="variant")
 
 
-def title(pooling: Pooling, key: str, number: int) -> str:
+def title(averages: Averages, key: str, number: int) -> str:
     """A condition by its values, and a setting or a person with the labels' names too."""
-    labels = pooling.labels[key]
+    labels = averages.labels[key]
     parts = []
     for name, value in zip(labels.names, labels.values[number], strict=True):
         if name == "model.fit_to":
@@ -66,7 +66,7 @@ def grid(figure: Figure, count: int, columns: int, names: tuple[str, str], **sha
 
 
 def panels(
-    figure: Figure, pooling: Pooling, table: DataFrame, *names: str, **shared: Any
+    figure: Figure, averages: Averages, table: DataFrame, *names: str, **shared: Any
 ) -> Iterator[tuple[Axes, DataFrame]]:
     """Conditions down and settings across, where they fill such a grid."""
     parts = list(table.groupby(["condition", "setting"]))[:MOST_PANELS]
@@ -78,7 +78,7 @@ def panels(
     )
     for panel, ((condition, setting), part) in zip(axes, parts, strict=True):
         words = [
-            it for it in (title(pooling, "condition", condition), title(pooling, "setting", setting)) if it
+            it for it in (title(averages, "condition", condition), title(averages, "setting", setting)) if it
         ]
         panel.set_title((", " if len("".join(words)) < 26 else "\n").join(words))
         yield panel, part
@@ -89,9 +89,9 @@ def models(table: DataFrame) -> Iterator[tuple[str, DataFrame]]:
     return ((f"C{model}", part) for model, part in table.groupby("model"))
 
 
-def legend(figure: Figure, pooling: Pooling | None, more: Mapping[str, Any] = {}) -> None:
-    """The models' colours if `pooling` is given, and further entries."""
-    names = _model_names(pooling) if pooling else []
+def legend(figure: Figure, averages: Averages | None, more: Mapping[str, Any] = {}) -> None:
+    """The models' colours if `averages` is given, and further entries."""
+    names = _model_names(averages) if averages else []
     entries = [(name, Line2D([], [], color=f"C{at}", lw=2.5)) for at, name in enumerate(names)]
     labels, handles = zip(*entries, *more.items(), strict=True)
     across = max(1, int(figure.get_figwidth() / (0.55 + 0.06 * np.mean([len(it) for it in labels]))))

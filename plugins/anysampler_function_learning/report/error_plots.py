@@ -7,10 +7,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from pandas import DataFrame
 
-from anysampler_function_learning.cells import REGIONS
-from anysampler_function_learning.panels import legend, model_name, models, panels, with_models
-from anysampler_function_learning.pooling import Pooling
-from anysampler_function_learning.response_plots import (
+from anysampler_function_learning.report.averages import Averages
+from anysampler_function_learning.report.cells import REGIONS
+from anysampler_function_learning.report.panels import legend, model_name, models, panels, with_models
+from anysampler_function_learning.report.response_plots import (
     FEW_STIMULI,
     mark_stimuli,
     observed_key,
@@ -23,14 +23,14 @@ _PARTS = {("train", "all"): "training", ("test", "all"): "test, all"} | {
 }
 
 
-def error_by_phase(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.error_by_phase)
+def error_by_phase(averages: Averages, figure: Figure) -> None:
+    table = with_models(averages, averages.error_by_phase)
     table["part"] = [_PARTS[it] for it in zip(table["phase"], table["region"], strict=True)]
     parts = [it for it in _PARTS.values() if it in set(table["part"])]
     if sum(it.startswith("test") for it in parts) == 2:
         parts.remove("test, all")
     table, count = table[table["part"].isin(parts)], table["model"].nunique()
-    for axes, part in panels(figure, pooling, table, "mean absolute error", ""):
+    for axes, part in panels(figure, averages, table, "mean absolute error", ""):
         for at, (colour, rows) in enumerate(models(part)):
             y = rows["part"].map(parts.index) + (at - (count - 1) / 2) * 0.76 / count
             axes.barh(y, rows["mae"], min(0.7 / count, 0.5), color=colour)
@@ -39,29 +39,29 @@ def error_by_phase(pooling: Pooling, figure: Figure) -> None:
         axes.set_yticks(range(len(parts)), parts)
         axes.set_ylim(len(parts) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
-    legend(figure, pooling, {"RMSE": Line2D([], [], color="0.3", marker="D", mfc="w", ls="")})
+    legend(figure, averages, {"RMSE": Line2D([], [], color="0.3", marker="D", mfc="w", ls="")})
 
 
-def error_by_stimulus(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.error_by_stimulus.query("phase == 'test'"))
-    for axes, part in panels(figure, pooling, table, "test stimulus", "mean absolute error"):
+def error_by_stimulus(averages: Averages, figure: Figure) -> None:
+    table = with_models(averages, averages.error_by_stimulus.query("phase == 'test'"))
+    for axes, part in panels(figure, averages, table, "test stimulus", "mean absolute error"):
         for colour, rows in models(part):
             _line(axes, rows, "mae", colour)
-        mark_stimuli(axes, of_condition(pooling, part), table)
+        mark_stimuli(axes, of_condition(averages, part), table)
     figure.axes[0].set_ylim(bottom=0)
     _keep_to_tests(figure, table)
-    legend(figure, pooling, trained_key())
+    legend(figure, averages, trained_key())
 
 
-def band_distance(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.band_distance.query("phase == 'test'"))
-    for axes, part in panels(figure, pooling, table, "test stimulus", "distance from the target band"):
+def band_distance(averages: Averages, figure: Figure) -> None:
+    table = with_models(averages, averages.band_distance.query("phase == 'test'"))
+    for axes, part in panels(figure, averages, table, "test stimulus", "distance from the target band"):
         _line(axes, next(models(part))[1], "observed", "k")
         for colour, rows in models(part):
             _line(axes, rows, "predicted", colour)
-        mark_stimuli(axes, of_condition(pooling, part), table)
+        mark_stimuli(axes, of_condition(averages, part), table)
     _keep_to_tests(figure, table)
-    legend(figure, pooling, observed_key() | trained_key())
+    legend(figure, averages, observed_key() | trained_key())
 
 
 def _keep_to_tests(figure: Figure, table: DataFrame) -> None:
@@ -76,13 +76,13 @@ def _line(axes: Axes, rows: DataFrame, column: str, colour: str) -> None:
     axes.plot(x, y, color=colour, marker="o" if len(x) <= FEW_STIMULI else "", ms=3)
 
 
-def model_differences(pooling: Pooling, table: DataFrame, figure: Figure) -> None:
+def model_differences(averages: Averages, table: DataFrame, figure: Figure) -> None:
     """`table` holds the differences of one pair of models."""
-    order = ["".join(it) for it in pooling.labels["model"].values]
+    order = ["".join(it) for it in averages.labels["model"].values]
     names = [table[it].iloc[0] for it in ("first", "second")]
     colours, (first, second) = [f"C{order.index(it)}" for it in names], map(model_name, names)
     y_name = f"test error, {first} \N{MINUS SIGN} {second}"
-    for axes, part in panels(figure, pooling, table, "people, by rank", y_name, sharex=False):
+    for axes, part in panels(figure, averages, table, "people, by rank", y_name, sharex=False):
         difference, edges = part["difference"].to_numpy(), np.arange(len(part) + 1) + 0.5
         for side, colour, clip, (x, y, align) in zip(
             (-1, 1),

@@ -7,15 +7,12 @@ less the posterior mean prediction.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anysampler import Array, Columns, Data, Params, Rng
-
-if TYPE_CHECKING:
-    from anysampler_function_learning.design import Design
-    from anysampler_function_learning.learner import Learner
+from anysampler_function_learning.model.design import Design
+from anysampler_function_learning.model.learner import Learner
 
 QUANTILES = {"low95": 0.025, "low66": 0.17, "high66": 0.83, "high95": 0.975}
 REGIONS = ("trained", "interpolation", "extrapolation")
@@ -83,8 +80,6 @@ def tables(model: Learner, p: Params, data: Data, rng: Rng) -> dict[str, Columns
 
 def _only_adds_noise(model: Learner) -> bool:
     """A subclass that simulates in its own way may move the mean too."""
-    from anysampler_function_learning.learner import Learner
-
     return type(model).simulate is Learner.simulate and not model.defines("predict")
 
 

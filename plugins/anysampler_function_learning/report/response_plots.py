@@ -10,8 +10,16 @@ from matplotlib.patches import Patch
 from pandas import DataFrame
 
 from anysampler import Array
-from anysampler_function_learning.panels import dodged, grid, legend, models, panels, title, with_models
-from anysampler_function_learning.pooling import Pooling
+from anysampler_function_learning.report.averages import Averages
+from anysampler_function_learning.report.panels import (
+    dodged,
+    grid,
+    legend,
+    models,
+    panels,
+    title,
+    with_models,
+)
 
 FEW_STIMULI = 12
 MOST_PEOPLE = 9
@@ -41,26 +49,26 @@ def mark_stimuli(axes: Axes, trained: DataFrame, tested: DataFrame) -> None:
             axes.tick_params(axis="x", labelrotation=45, pad=1)
 
 
-def of_condition(pooling: Pooling, part: DataFrame) -> DataFrame:
-    return pooling.cells[pooling.cells["condition"] == part["condition"].iloc[0]]
+def of_condition(averages: Averages, part: DataFrame) -> DataFrame:
+    return averages.cells[averages.cells["condition"] == part["condition"].iloc[0]]
 
 
 def _spacing(stimuli: Array) -> float:
     return float(np.diff(stimuli).min()) if len(stimuli) > 1 else 1.0
 
 
-def observed_predicted(pooling: Pooling, figure: Figure) -> None:
-    table, untested = with_models(pooling, pooling.observed_predicted), []
-    for axes, part in panels(figure, pooling, table, "test stimulus", "response"):
+def observed_predicted(averages: Averages, figure: Figure) -> None:
+    table, untested = with_models(averages, averages.observed_predicted), []
+    for axes, part in panels(figure, averages, table, "test stimulus", "response"):
         _responses(axes, part)
-        mark_stimuli(axes, of_condition(pooling, part), table)
-        untested.append(_untested(axes, of_condition(pooling, part)))
-    _finish(figure, pooling, table, untested)
+        mark_stimuli(axes, of_condition(averages, part), table)
+        untested.append(_untested(axes, of_condition(averages, part)))
+    _finish(figure, averages, table, untested)
 
 
-def people(pooling: Pooling, chosen: DataFrame, figure: Figure) -> None:
+def people(averages: Averages, chosen: DataFrame, figure: Figure) -> None:
     """`chosen` has a row for each panel, with its `person`, `condition` and `setting`."""
-    cells = pooling.cells.merge(chosen[["person", "setting"]])
+    cells = averages.cells.merge(chosen[["person", "setting"]])
     tests, untested = cells[cells["phase"] == "test"], []
     names, columns = ("test stimulus", "response"), 2 if len(chosen) == 4 else min(len(chosen), 3)
     for axes, row in zip(
@@ -69,10 +77,10 @@ def people(pooling: Pooling, chosen: DataFrame, figure: Figure) -> None:
         _responses(axes, tests[tests["person"] == row.person])
         mark_stimuli(axes, cells[cells["person"] == row.person], tests)
         untested.append(_untested(axes, cells[cells["person"] == row.person]))
-        words = [title(pooling, "person", row.person)]
-        words += [title(pooling, "condition", row.condition)] * bool(pooling.study.keep)
+        words = [title(averages, "person", row.person)]
+        words += [title(averages, "condition", row.condition)] * bool(averages.study.keep)
         axes.set_title("\n".join(words))
-    _finish(figure, pooling, tests, untested)
+    _finish(figure, averages, tests, untested)
 
 
 def _responses(axes: Axes, table: DataFrame) -> None:
@@ -112,10 +120,10 @@ def _untested(axes: Axes, cells: DataFrame) -> Array:
     return means.to_numpy()
 
 
-def _finish(figure: Figure, pooling: Pooling, table: DataFrame, untested: list[Array]) -> None:
+def _finish(figure: Figure, averages: Averages, table: DataFrame, untested: list[Array]) -> None:
     """Unscored predictions can run away, and must not flatten the data to a line."""
     training = {"in training": Line2D([], [], **_IN_TRAINING)} if any(map(len, untested)) else {}
-    legend(figure, pooling, observed_key() | training | trained_key())
+    legend(figure, averages, observed_key() | training | trained_key())
     seen = np.concatenate([table.filter(regex=r"^observed(_\w+95)?$").to_numpy().ravel(), *untested])
     seen = seen[np.isfinite(seen)]
     if len(seen) > 1 and (span := np.ptp(seen)) > 0:
@@ -125,23 +133,23 @@ def _finish(figure: Figure, pooling: Pooling, table: DataFrame, untested: list[A
         figure.axes[0].set_ylim(max(low, ends.min() - margin), min(high, ends.max() + margin))
 
 
-def learning_curves(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.learning_curves)
-    for axes, part in panels(figure, pooling, table, "training block", "response"):
+def learning_curves(averages: Averages, figure: Figure) -> None:
+    table = with_models(averages, averages.learning_curves)
+    for axes, part in panels(figure, averages, table, "training block", "response"):
         _curves(axes, table, "k", next(models(part))[1], "observed")
         for colour, rows in models(part):
             _curves(axes, table, colour, rows, "predicted")
     seen = {"observed": Line2D([], [], color="k", lw=2.5)} if table["observed"].notna().any() else {}
-    legend(figure, pooling, seen | _stimulus_key(table))
+    legend(figure, averages, seen | _stimulus_key(table))
 
 
-def residuals_by_block(pooling: Pooling, figure: Figure) -> None:
-    table = with_models(pooling, pooling.learning_curves)
-    for axes, part in panels(figure, pooling, table, "training block", "observed \N{MINUS SIGN} predicted"):
+def residuals_by_block(averages: Averages, figure: Figure) -> None:
+    table = with_models(averages, averages.learning_curves)
+    for axes, part in panels(figure, averages, table, "training block", "observed \N{MINUS SIGN} predicted"):
         axes.axhline(0, color="0.6", lw=0.7)
         for colour, rows in models(part):
             _curves(axes, table, colour, rows, "residual")
-    legend(figure, pooling, _stimulus_key(table))
+    legend(figure, averages, _stimulus_key(table))
 
 
 def _markers(table: DataFrame) -> dict[float, str]:

@@ -1,42 +1,44 @@
-"""The pooled posteriors of ln c and lr."""
+"""The posteriors of ln c and lr, with all the people of a condition together."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anysampler import Array
-from anysampler_function_learning.cells import QUANTILES
-from anysampler_function_learning.panels import legend, title
-from anysampler_function_learning.pooling import Pooling
+from anysampler_function_learning.report.averages import Averages
+from anysampler_function_learning.report.cells import QUANTILES
+from anysampler_function_learning.report.panels import legend, title
 
 MOST_CONDITIONS, MOST_SETTINGS = 12, 4
 
 
-def pooled_posteriors(pooling: Pooling, figure: Figure) -> None:
-    variants = pooling.fits.drop_duplicates("variant").set_index("variant")
-    pooled = [
+def pooled_posteriors(averages: Averages, figure: Figure) -> None:
+    variants = averages.fits.drop_duplicates("variant").set_index("variant")
+    parts = [
         (variants.at[variant, "model"], variants.at[variant, "setting"], condition, name, x)
-        for variant, condition, name, x in pooling.pooled_draws()
+        for variant, condition, name, x in averages.combined_draws()
         if condition < MOST_CONDITIONS and variants.at[variant, "setting"] < MOST_SETTINGS
     ]
-    together = {name: np.concatenate([it[4] for it in pooled if it[3] == name]) for *_, name, _ in pooled}
+    together = {name: np.concatenate([it[4] for it in parts if it[3] == name]) for *_, name, _ in parts}
     ranges = {name: _range(x) for name, x in together.items() if np.ptp(x) > 0}
-    conditions = min(len(pooling.labels["condition"]), MOST_CONDITIONS)
-    settings, count = min(len(pooling.labels["setting"]), MOST_SETTINGS), len(pooling.labels["model"])
+    conditions = min(len(averages.labels["condition"]), MOST_CONDITIONS)
+    settings, count = min(len(averages.labels["setting"]), MOST_SETTINGS), len(averages.labels["model"])
     figure.set_size_inches(6.5, 0.9 + settings * (0.3 + max(0.6 * conditions, 1.1)))
     grid = figure.subplots(settings, len(ranges), squeeze=False, sharex="col", sharey=True)
-    for model, setting, condition, name, x in pooled:
+    for model, setting, condition, name, x in parts:
         if name in ranges:
             axes = grid[setting, list(ranges).index(name)]
             _half_eye(axes, x, ranges[name], -condition, 0.3 * (model + 0.8) / (count + 0.3), f"C{model}")
     for (setting, column), axes in np.ndenumerate(grid):
         name = list(ranges)[column]
-        axes.set(xlim=ranges[name], ylim=(0.62 - conditions, 0.66), title=title(pooling, "setting", setting))
+        axes.set(xlim=ranges[name], ylim=(0.62 - conditions, 0.66), title=title(averages, "setting", setting))
         axes.set_xlabel(name if setting == settings - 1 else "")
-        axes.set_yticks(-np.arange(conditions), [title(pooling, "condition", it) for it in range(conditions)])
+        axes.set_yticks(
+            -np.arange(conditions), [title(averages, "condition", it) for it in range(conditions)]
+        )
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
-    legend(figure, pooling)
+    legend(figure, averages)
 
 
 def _range(x: Array) -> tuple[float, float]:
