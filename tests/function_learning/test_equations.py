@@ -85,6 +85,7 @@ def test_kernel_matches_the_plain_equations(inputs, outputs, trials, test_x, dra
     log_c, lr, w = np.array(draws).T[..., None]
     fast = problem.simulate({"c": np.exp(log_c), "lr": lr, "w": w, "sigma": 0 * w}, RNG)["y"]
     same = {"epsilon": options["epsilon"], "anchor": options["anchor"], "scale": options["output_scale"]}
+    compared = 0
     for got, (log_c, lr, w) in list(zip(fast, draws, strict=True))[:3]:
         with np.errstate(all="ignore"):
             expected, conditioning = plain(
@@ -101,6 +102,8 @@ def test_kernel_matches_the_plain_equations(inputs, outputs, trials, test_x, dra
             )
         if conditioning < 1e4:
             assert got == pytest.approx(expected, rel=1e-7, abs=1e-5 * conditioning)
+            compared += 1
+    assume(compared)  # An example counts only if something was compared, and too few of those is a failure.
 
 
 def test_more_stimuli_and_targets_than_the_kernel_remembers():

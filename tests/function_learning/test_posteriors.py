@@ -51,9 +51,13 @@ def test_exam_matches_a_fine_grid(name, sampler):
 
 
 def test_abc_learns_sigma():
-    sigma = solve(person(0.5, 150, {}), "abc-smc", draws=500).draws.values["sigma"]
+    """The likelihood gives 152 ± 9. ABC is wider, and may be low by a tenth."""
+    outcome = solve(person(0.5, 150, {}), "abc-smc", draws=500)
+    sigma = outcome.draws.values["sigma"]
+    assert outcome.status == "approximate"
+    assert sigma.mean() == pytest.approx(150, abs=15)
     assert np.quantile(sigma, 0.025) < 150 < np.quantile(sigma, 0.975)
-    assert sigma.std() < 30
+    assert 7 < sigma.std() < 18
 
 
 def learner_with_a_hidden_needle(seed):

@@ -196,6 +196,7 @@ def test_a_prediction_that_is_not_a_number_is_not_averaged_away(study):
     model, family = next(broken.families("study_tables"))
     table = pd.DataFrame(model.study_tables(family)["error_by_phase"])
     affected = (table[GROUP] == [first.labels[it] for it in GROUP]).all(axis=1)
+    assert 0 < affected.sum() < len(table)
     assert table.mae.isna().tolist() == affected.tolist()
 
 

@@ -177,9 +177,11 @@ def test_small_files_that_would_fill_memory(workbook, saved, monkeypatch):
 def test_damage_never_gives_a_traceback(tmp_path, saved, workbook, suffix, data):
     path = tmp_path / f"trials.{suffix}"
     if not path.exists():
-        saved('"n","y",phase\n1,2.5,train\n2,"3,5",test\n')
+        saved('"n","y",phase\n1,2.5,train\n2,"3.5",test\n')
         workbook(a=[["n", "y"], [1, 2.5]])
-        rdata.write_rds(tmp_path / "trials.rds", pd.DataFrame({"y": [1.5, 2]}), compression=None)
+        rdata.write_rds(tmp_path / "trials.rds", pd.DataFrame({"y": [2.5, 2]}), compression=None)
+        for whole in tmp_path.glob("trials.*"):
+            assert read(whole, Selection(), COLUMNS).groups[0].table["y"][0] == 2.5
     content = path.read_bytes()
     at = data.draw(st.integers(0, len(content)))
     damage = data.draw(st.binary(max_size=4) | st.text('",;\n\r\t .', max_size=4).map(str.encode))
