@@ -6,7 +6,7 @@ import pytest
 
 from anysampler.core.errors import InputError
 from anysampler.core.table import Column
-from anysampler.tables import Selection, read, write
+from anysampler.tables import Selection, read, replacing, write
 
 
 @pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
@@ -27,8 +27,8 @@ def test_a_decimal_comma_file_keeps_its_cells(tmp_path, saved):
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
-    def fill_disk(frame, path, **_):
-        path.write_text("half")
+    def fill_disk(frame, stream, **_):
+        stream.write(b"half")
         raise OSError(28, "No space left on device")
 
     path = saved("old")
@@ -42,3 +42,15 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
 def test_places_that_cannot_take_a_table(tmp_path, name):
     with pytest.raises(InputError, match="written"):
         write(pd.DataFrame({"y": [1]}), tmp_path / name)
+
+
+def test_replacing_shows_the_whole_file_or_the_old_one(saved):
+    path = saved("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    with replacing(path) as stream:
+        stream.write(b"new")
+        stream.seek(0)
+        assert (stream.read(), path.read_text()) == (b"new", "old")
+    assert [file.read_text() for file in path.parent.iterdir()] == ["new"]

@@ -5,6 +5,6 @@ from anysampler.tables.labels import label_key
 from anysampler.tables.reader import read
 from anysampler.tables.selection import Selection
 from anysampler.tables.sources import Source
-from anysampler.tables.writer import write
+from anysampler.tables.writer import replacing, write
 
-__all__ = ["Dataset", "Group", "Selection", "Source", "label_key", "read", "write"]
+__all__ = ["Dataset", "Group", "Selection", "Source", "label_key", "read", "replacing", "write"]

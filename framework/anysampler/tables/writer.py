@@ -2,9 +2,10 @@
 
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -13,6 +14,24 @@ from anysampler.tables.cells import escaped
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream, also readable, whose bytes appear at `path` whole or not at all. A link is followed."""
+    target = Path(os.path.realpath(path))
+    temporary = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise OSError("it is not a file")
+        with temporary.open("w+b") as stream:
+            yield stream
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") -> None:
@@ -28,20 +47,8 @@ def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") 
     separator = "\t" if path.suffix.lower() == ".tsv" else ";" if decimal == "," else ","
     safe = DataFrame({at: _safe(series, decimal) for at, (_, series) in enumerate(frame.items())})
     headers = [_text(str(header)) for header in frame.columns]
-    target = Path(os.path.realpath(path))
-    temporary = target.parent / f".{uuid.uuid4().hex}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise OSError("it is not a file")
-        safe.to_csv(
-            temporary, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\n"
-        )
-        temporary.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+    with replacing(path) as stream:
+        safe.to_csv(stream, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\n")
 
 
 def _safe(series: Any, decimal: str) -> Any:
