@@ -11,18 +11,20 @@ from typing import Any
 from anysampler.core.errors import InputError, within
 from anysampler.tables import limits
 from anysampler.tables.cells import unescaped
-from anysampler.tables.encoding import as_utf8
 from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
 from anysampler.tables.numbers import is_number
 from anysampler.tables.rows import sheet_of
 from anysampler.tables.sheet import Sheet
 
 _SEARCHED_BYTES = 2_000_000
+_NAME_THE_ENCODING = (
+    'Save it as "CSV UTF-8", or name its encoding under [data]: encoding = "cp1252" for a plain CSV '
+    'from Western Windows, "utf-16" for "Unicode text", or another of Python\'s codecs.'
+)
 
 
 def read_delimited(data: bytes, origin: str, names: Collection[str], encoding: str | None) -> Sheet:
-    with within(origin):
-        data, notes = as_utf8(data, encoding)
+    data = _as_utf8(data, origin, encoding or "utf-8")
     start = data[:_SEARCHED_BYTES]
     # A header of one cell gets the first of these, so that a lone column may have decimal commas.
     separators = ["\t", *(mark for mark in ";,| " if mark.encode() in start)]
@@ -37,8 +39,22 @@ def read_delimited(data: bytes, origin: str, names: Collection[str], encoding: s
         rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
     sheet = sheet_of(origin, rows, header)
     sheet.separator = separator
-    sheet.notes += notes
     return sheet
+
+
+def _as_utf8(data: bytes, origin: str, encoding: str) -> bytes:
+    try:
+        data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeDecodeError as error:
+        line = len(data[: error.start + 1].splitlines())
+        raise InputError(
+            f"{origin}, line {line}: this is not {encoding} text. {_NAME_THE_ENCODING}"
+        ) from None
+    except (ValueError, LookupError) as error:
+        raise InputError(f"{origin}: cannot be read with encoding = {encoding!r}: {error}.") from None
+    if b"\0" in data:
+        raise InputError(f"{origin}: this is not a table in {encoding} text. {_NAME_THE_ENCODING}")
+    return data
 
 
 def _first_rows(start: bytes, separator: str) -> Iterator[Row]:
