@@ -113,7 +113,7 @@ def test_a_matrix_of_one_column_is_read():
 
 
 def test_a_formula_without_a_result_matters_only_in_a_used_column(workbook):
-    path = workbook(notes=[["sum"], ["=1+1"]], data=[["y", "twice"], [1, "=A2*2"]])
+    path = workbook(notes=[["sum"], ["=1+1"], ["=1+2"]], data=[["y", "twice"], [1, "=A2*2"]])
     assert column(path, "y").tolist() == [1]
     with pytest.raises(InputError, match="column 'twice': the formula in cell B2 has no saved result"):
         column(path, "twice")

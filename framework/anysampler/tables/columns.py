@@ -38,6 +38,14 @@ def locate(
     return positions
 
 
+def without_absent(sheet: Sheet, selection: Selection) -> Selection:
+    """The selection without those of its `by` columns and mappings that the sheet lacks."""
+    mapped = selection.columns
+    by = [name for name in selection.by_columns if sheet.find(mapped.get(name, name)) is not None]
+    columns = {name: source for name, source in mapped.items() if sheet.find(source) is not None}
+    return selection.replace(by=by, columns=columns)
+
+
 def _check_mapping(sheet: Sheet, selection: Selection, names: list[str]) -> None:
     """A key of `columns` may serve another model of a sweep, so only a near miss is an error."""
     for name, source in selection.columns.items():

@@ -40,7 +40,9 @@ class Dataset:
     @cached_property
     def cells(self) -> "DataFrame":
         """The kept rows with all the file's columns, as the user wrote them."""
-        return self._sheet.frame()
+        from pandas import DataFrame
+
+        return DataFrame(dict(enumerate(self._sheet.columns))).set_axis(self._sheet.unique_headers, axis=1)
 
     def with_numbers(self, frame: "DataFrame") -> "DataFrame":
         """A frame made from `cells`, in which the model's number columns hold numbers, not their text."""

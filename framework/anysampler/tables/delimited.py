@@ -8,12 +8,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError
 from anysampler.tables import limits
 from anysampler.tables.cells import unescaped
-from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
 from anysampler.tables.numbers import is_number
-from anysampler.tables.rows import sheet_of
+from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, sheet_of
 from anysampler.tables.sheet import Sheet
 
 _SEARCHED_BYTES = 2_000_000
@@ -23,37 +22,34 @@ _NAME_THE_ENCODING = (
 )
 
 
-def read_delimited(data: bytes, origin: str, names: Collection[str], encoding: str | None) -> Sheet:
-    data = _as_utf8(data, origin, encoding or "utf-8")
+def read_delimited(data: bytes, names: Collection[str], encoding: str | None) -> Sheet:
+    data = _as_utf8(data, encoding or "utf-8")
     start = data[:_SEARCHED_BYTES]
     # A header of one cell gets the first of these, so that a lone column may have decimal commas.
     separators = ["\t", *(mark for mark in ";,| " if mark.encode() in start)]
     headers = {mark: find_header(_first_rows(start, mark), names) for mark in separators}
     separator = max(separators, key=lambda mark: (headers[mark].found, mark != " ", headers[mark].width))
     header = headers[separator]
-    with within(origin):
-        limits.require_shape(max(data.count(b"\n"), data.count(b"\r")) - header.row - 1, header.width)
-        limits.require_cells(data.count(separator.encode()))
-    rows = _rows(data, separator, origin)
+    limits.require_shape(max(data.count(b"\n"), data.count(b"\r")) - header.row - 1, header.width)
+    limits.require_cells(data.count(separator.encode()))
+    rows = _rows(data, separator)
     if _omits_row_names(start, separator, header):
         rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
-    sheet = sheet_of(origin, rows, header)
+    sheet = sheet_of(rows, header)
     sheet.separator = separator
     return sheet
 
 
-def _as_utf8(data: bytes, origin: str, encoding: str) -> bytes:
+def _as_utf8(data: bytes, encoding: str) -> bytes:
     try:
         data = data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeDecodeError as error:
         line = len(data[: error.start + 1].splitlines())
-        raise InputError(
-            f"{origin}, line {line}: this is not {encoding} text. {_NAME_THE_ENCODING}"
-        ) from None
+        raise InputError(f"line {line}: this is not {encoding} text. {_NAME_THE_ENCODING}") from None
     except (ValueError, LookupError) as error:
-        raise InputError(f"{origin}: cannot be read with encoding = {encoding!r}: {error}.") from None
+        raise InputError(f"cannot be read with encoding = {encoding!r}: {error}.") from None
     if b"\0" in data:
-        raise InputError(f"{origin}: this is not a table in {encoding} text. {_NAME_THE_ENCODING}")
+        raise InputError(f"this is not a table in {encoding} text. {_NAME_THE_ENCODING}")
     return data
 
 
@@ -68,7 +64,7 @@ def _reader(data: bytes, separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _rows(data: bytes, separator: str, origin: str) -> Iterator[Row]:
+def _rows(data: bytes, separator: str) -> Iterator[Row]:
     reader = _reader(data, separator)
     has_escapes = re.search(rb"'[^\w']{0,99}[=+\-@]", data)
     number = line = width = 0
@@ -79,7 +75,7 @@ def _rows(data: bytes, separator: str, origin: str) -> Iterator[Row]:
             number, line, width = number + 1, reader.line_num, len(row) or width
             yield list(map(unescaped, row)) if has_escapes else row
     except csv.Error as error:
-        raise InputError(f"{origin}, row {number + 1}: {error}. Is a quotation mark left open?") from None
+        raise InputError(f"row {number + 1}: {error}. Is a quotation mark left open?") from None
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_hashable, is_list_like
 
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError
 from anysampler.tables import limits
 from anysampler.tables.cells import header_key
 from anysampler.tables.sheet import Sheet
@@ -17,19 +17,15 @@ _NOT_PLAIN = (
 )
 
 
-def read_frame(source: Any, origin: str, names: Collection[str]) -> Sheet:
+def read_frame(source: Any, names: Collection[str]) -> Sheet:
     wanted = set(map(header_key, names))
-    with within(origin):
-        index, columns = (
-            (source.index, list(source.items()))
-            if isinstance(source, pd.DataFrame)
-            else _aligned(source, wanted)
-        )
-        limits.require_shape(len(index), len(columns))
+    is_frame = isinstance(source, pd.DataFrame)
+    index, columns = (source.index, list(source.items())) if is_frame else _aligned(source, wanted)
+    limits.require_shape(len(index), len(columns))
     absent = wanted - {header_key(name) for name, _ in columns}
     levels = [name for name in index.names if name is not None and header_key(name) in absent]
     named_levels = [(name, pd.Series(index.get_level_values(name))) for name in levels]
-    return sheet_of_series(origin, named_levels + columns, len(index))
+    return sheet_of_series(named_levels + columns, len(index))
 
 
 def _aligned(source: Any, wanted: set[str]) -> tuple[Any, list[tuple[Any, Any]]]:
@@ -54,9 +50,9 @@ def _series(values: Any, index: Any) -> Any:
         return None
 
 
-def sheet_of_series(origin: str, columns: Iterable[tuple[Any, Any]], rows: int) -> Sheet:
+def sheet_of_series(columns: Iterable[tuple[Any, Any]], rows: int) -> Sheet:
     """From each column's name and Series, which is None if it could not be made one."""
-    sheet = Sheet(origin, [], [], np.arange(1, rows + 1))
+    sheet = Sheet([], [], np.arange(1, rows + 1))
     for at, (name, series) in enumerate(columns):
         if series is None:
             series, sheet.unreadable[at] = pd.Series(np.full(rows, np.nan)), _NOT_PLAIN

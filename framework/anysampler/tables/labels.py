@@ -1,30 +1,21 @@
-"""Text cells. Spellings that differ only in case or stray spaces are one label."""
+"""Text columns. Spellings that differ only in case or stray spaces are one label."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from anysampler.core.arrays import Array
-from anysampler.core.errors import InputError, unknown
+from anysampler.core.errors import unknown
+from anysampler.core.table import Column
+from anysampler.tables import limits
 from anysampler.tables.cells import folded, text
 from anysampler.tables.selection import Selection
-from anysampler.tables.sheet import DELETE_IT, Sheet, distinct, some
+from anysampler.tables.sheet import DELETE_IT, NEEDS_A_VALUE, Sheet, distinct, some
 
 NOT_AVAILABLE = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 _SPREADSHEET_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
-
-
-@dataclass(frozen=True)
-class Labels:
-    names: list[str]
-    codes: Array
-    """Each row's index among the names."""
-
-    def among(self, names: set[str]) -> Array:
-        return np.array([name in names for name in self.names], bool)[self.codes]
 
 
 def spelt(cell: object) -> str:
@@ -38,20 +29,16 @@ def label_key(cell: object, match_case: bool | None) -> str:
     return spelt(cell) if match_case else spelt(cell).casefold()
 
 
-def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequence[str] = ()) -> Labels:
-    """A column's labels, each in its first spelling or as `choices` has it, and "" for a blank."""
+def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequence[str] = ()) -> Array:
+    """Each row's label, in its first spelling or as `choices` has it, and "" for a blank."""
     cells, index = distinct(sheet.columns[column])
     match_case = selection.match_case or len(set(map(folded, choices))) < len(set(choices))
     first = {label_key(choice, match_case): choice for choice in choices}
     blanks = () if selection.na_is_label else {word for word in NOT_AVAILABLE if word.casefold() not in first}
-    numbered: dict[str, int] = {}
-    merged: dict[str, str] = {}
-    codes = np.empty(len(cells), np.intp)
+    labels, merged = [], {}
     for at, spelling in enumerate(map(spelt, cells)):
         if spelling in _SPREADSHEET_ERRORS:
-            raise sheet.refusal(
-                int(np.argmax(index == at)), column, "this is a spreadsheet's error, not a label."
-            )
+            sheet.refuse(index == at, column, "this is a spreadsheet's error, not a label.")
         spelling = "" if spelling in blanks else spelling
         label = first.setdefault(spelling if match_case else spelling.casefold(), spelling)
         if label != spelling and not choices:
@@ -60,28 +47,36 @@ def read_labels(sheet: Sheet, column: int, selection: Selection, choices: Sequen
                     f"this differs from {label!r} only in case. Under [data], set match_case = true "
                     "if they are two labels, or false if they are one."
                 )
-                raise sheet.refusal(int(np.argmax(index == at)), column, why)
+                sheet.refuse(index == at, column, why)
             merged[spelling] = label
-        codes[at] = numbered.setdefault(label, len(numbered))
+        labels.append(label)
     if merged:
-        pairs = some([f"{spelling!r} as {label!r}" for spelling, label in list(merged.items())[:9]])
+        pairs = some(f"{spelling!r} as {label!r}" for spelling, label in merged.items())
         sheet.notes.append(f"In {sheet.title(column)!r}, read {pairs}.")
-    return Labels(list(numbered), codes[index])
+    return np.array(labels, object)[index]
 
 
-def no_label(sheet: Sheet, blank: Array, column: int, why: str) -> InputError:
-    """The error for the first of the `blank` rows."""
-    row = int(np.argmax(blank))
-    if text(sheet.columns[column][row]) in NOT_AVAILABLE:
-        return sheet.refusal(row, column, f"{why} If it is a label, set na_is_label = true.")
-    return sheet.refusal(row, column, f"{why} {DELETE_IT}")
+def read_text(sheet: Sheet, column: int, declared: Column, selection: Selection) -> Array:
+    """A text column as the model declares it."""
+    labels, index = distinct(read_labels(sheet, column, selection, declared.choices))
+    codes = selection.missing_codes
+    coded = np.array([label.casefold() in codes for label in labels])
+    labels[coded] = ""
+    sheet.note_missing(coded[index], column)
+    if not declared.blanks:
+        refuse_blanks(sheet, (labels == "")[index], column, NEEDS_A_VALUE)
+    for at, label in enumerate(labels):
+        if declared.choices and label and label not in declared.choices:
+            sheet.refuse(index == at, column, str(unknown("label", label, declared.choices)))
+        if len(label) * len(index) > limits.LABEL_CHARACTERS:
+            sheet.refuse(index == at, column, "this is too long for a label in a table of so many rows.")
+    return labels.astype(str)[index]
 
 
-def require_choices(sheet: Sheet, column: int, labels: Labels, choices: Sequence[str]) -> None:
-    known = labels.among({"", *choices})
-    if not known.all():
-        row = int(np.argmin(known))
-        raise sheet.refusal(row, column, str(unknown("label", labels.names[labels.codes[row]], choices)))
+def refuse_blanks(sheet: Sheet, blank: Array, column: int, why: str) -> None:
+    written = text(sheet.columns[column][np.argmax(blank)])
+    advice = "If it is a label, set na_is_label = true." if written in NOT_AVAILABLE else DELETE_IT
+    sheet.refuse(blank, column, f"{why} {advice}")
 
 
 def _case_may_matter(one: str, other: str) -> bool:

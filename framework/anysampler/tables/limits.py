@@ -1,5 +1,9 @@
 """Sizes past which a table is refused, before it is held in memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from anysampler.core.errors import InputError
 from anysampler.core.limits import require_at_most
 
 BYTES = 500_000_000
@@ -10,18 +14,26 @@ CELLS = 50_000_000
 LABEL_CHARACTERS = 250_000_000
 """Rows times the longest label in a model's text column, which is what its array takes."""
 
-ADVICE = "Keep only the rows and columns that the model needs, or split the file."
+_ADVICE = "Keep only the rows and columns that the model needs, or split the file."
 
 
 def require_bytes(count: int, things: str = "bytes") -> None:
-    require_at_most(BYTES, count, things, ADVICE)
+    require_at_most(BYTES, count, things, _ADVICE)
 
 
 def require_shape(rows: int, columns: int) -> None:
-    require_at_most(ROWS, rows, "rows", ADVICE)
-    require_at_most(COLUMNS, columns, "columns", ADVICE)
+    require_at_most(ROWS, rows, "rows", _ADVICE)
+    require_at_most(COLUMNS, columns, "columns", _ADVICE)
     require_cells(rows * columns)
 
 
 def require_cells(count: int) -> None:
-    require_at_most(CELLS, count, "cells", ADVICE)
+    require_at_most(CELLS, count, "cells", _ADVICE)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"the table does not fit in memory. {_ADVICE}") from None

@@ -1,15 +1,17 @@
 """Number cells, with either decimal mark. Nothing is guessed: a cell in doubt is refused."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Number
 
 import numpy as np
 
 from anysampler.core.arrays import Array
+from anysampler.core.table import Column
 from anysampler.tables.cells import folded
-from anysampler.tables.sheet import DELETE_IT, Sheet, distinct
+from anysampler.tables.selection import Selection
+from anysampler.tables.sheet import DELETE_IT, NEEDS_A_VALUE, Sheet, distinct
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "."})
 _WORDS = dict.fromkeys(["true", "yes", "wahr", "vrai"], 1.0) | dict.fromkeys(
@@ -17,6 +19,8 @@ _WORDS = dict.fromkeys(["true", "yes", "wahr", "vrai"], 1.0) | dict.fromkeys(
 )
 TRUTHS = _WORDS | {"t": 1.0, "y": 1.0, "f": 0.0, "n": 0.0}
 
+_EXACT_INTEGERS = 2**53
+_NO_TRUTH = "expected TRUE/FALSE, yes/no or 1/0."
 _OTHER = {".": ",", ",": "."}
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _NUMBER = {
@@ -47,17 +51,33 @@ def is_number(cell: object) -> bool:
 class Numbers:
     """Reads the number columns of one sheet, which may vouch for each other's decimal mark."""
 
-    def __init__(self, sheet: Sheet, decimal: str | None) -> None:
-        self.sheet = sheet
-        self.stated = decimal
+    def __init__(self, sheet: Sheet, selection: Selection) -> None:
+        self.sheet, self.stated, self.codes = sheet, selection.decimal, selection.missing_codes
 
     def decimal(self) -> str:
         """The mark that a copy of this file should have."""
         return self.stated or ("," if self._marks == {","} else ".")
 
-    def read(self, column: int, codes: Collection[str], truths: bool) -> tuple[Array, Array]:
-        """A column's values, NaN where blank, and which rows hold one of the text `codes`."""
-        cells = self.sheet.columns[column]
+    def read(self, column: int, declared: Column, truths: bool) -> Array:
+        """A column as the model declares it. With `truths`, it may hold words for true and false."""
+        sheet = self.sheet
+        values, coded = self._values(column, truths)
+        coded |= np.isin(values, np.array([number(code, ".") for code in self.codes], float))
+        values[coded] = np.nan
+        sheet.note_missing(coded, column)
+        if not declared.blanks:
+            sheet.refuse(np.isnan(values), column, f"{NEEDS_A_VALUE} {DELETE_IT}")
+        sheet.refuse(np.isinf(values), column, "this is not a finite number.")
+        if declared.type is bool:
+            sheet.refuse(~np.isin(np.nan_to_num(values), (0, 1)), column, _NO_TRUTH)
+        if declared.type is int:
+            sheet.refuse(abs(values - np.round(values)) > 0, column, "this is not a whole number.")
+            sheet.refuse(abs(values) >= _EXACT_INTEGERS, column, "this is too large to hold exactly.")
+        return values if declared.blanks else values.astype(declared.type)
+
+    def _values(self, column: int, truths: bool) -> tuple[Array, Array]:
+        """A column's values, NaN where blank, and which rows hold a missing code as it was typed."""
+        cells, codes = self.sheet.columns[column], self.codes
         if cells.dtype != object:
             return cells.astype(float), np.zeros(len(cells), bool)
         cells, index = distinct(cells)
@@ -75,7 +95,7 @@ class Numbers:
                 continue
             value = TRUTHS[word] if truths and word in TRUTHS else number(cell, mark)
             if value is None or (any(sign in word for sign in doubted) and _reads_two_ways(cell)):
-                raise self.sheet.refusal(int(np.argmax(index == at)), column, _why(cell, mark, truths))
+                self.sheet.refuse(index == at, column, _why(cell, mark, truths))
             values[at] = value
         return values[index], coded[index]
 
@@ -138,7 +158,7 @@ def _plain_values(cells: Array, mark: str) -> Array:
 
 def _why(cell: object, mark: str, truths: bool) -> str:
     if truths:
-        return "expected TRUE/FALSE, yes/no or 1/0."
+        return _NO_TRUTH
     if _reads_two_ways(cell):
         return (
             f'this is {number(cell, "."):g} with decimal = "." and {number(cell, ","):g} with decimal = ",". '

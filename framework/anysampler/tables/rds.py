@@ -17,7 +17,7 @@ from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType, parse_data
 from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
 
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError
 from anysampler.tables import limits
 from anysampler.tables.frames import sheet_of_series
 from anysampler.tables.sheet import Sheet
@@ -27,8 +27,8 @@ _NULL = RObject(parse_r_object_info(RObjectType.NILVALUE.value), None, None)
 _BASE_NAMESPACE, _UNBOUND = 250, 252
 
 
-def read_rds(data: bytes, origin: str) -> Sheet:
-    with within(origin), warnings.catch_warnings():
+def read_rds(data: bytes) -> Sheet:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The library remarks on all that it passes over.
         try:
             parsed = _parsed(_unpacked(data))
@@ -46,7 +46,7 @@ def read_rds(data: bytes, origin: str) -> Sheet:
             raise
         except Exception as error:  # The parser has no error of its own.
             raise InputError(f"cannot be read as an .rds file ({type(error).__name__}: {error}).") from None
-    return sheet_of_series(origin, columns, rows)
+    return sheet_of_series(columns, rows)
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -84,25 +84,24 @@ class _Parser(ParserXDR):
 
 
 def _parsed(data: bytes) -> Any:
-    cells = 0
-
-    def bounded(expand: Any) -> Any:
-        def expand_sequence(state: Any) -> Any:
-            nonlocal cells
-            cells += int(state.value[0])
-            limits.require_shape(int(state.value[0]), 1)
-            limits.require_cells(cells)
-            return expand(state)
-
-        return expand_sequence
-
-    # R stores 1:n as its two ends, however long it is. Any package may add a compact form of its own.
+    # Any package may add a compact form of its own, which makes only its column unreadable.
     forms: Any = defaultdict(lambda: lambda _: (replace(_NULL.info), None), DEFAULT_ALTREP_MAP)
-    forms |= {name: bounded(forms[name]) for name in (b"compact_intseq", b"compact_realseq")}
-    forms |= {b"wrap_list": forms[b"wrap_real"], b"deferred_string": _numbers_as_text}
+    forms |= {
+        b"compact_intseq": _sequence,
+        b"compact_realseq": _sequence,
+        b"deferred_string": _numbers_as_text,
+    }
+    forms[b"wrap_list"] = forms[b"wrap_real"]
     if data.startswith(b"X\n"):
         return _Parser(memoryview(data)[2:], expand_altrep=True, altrep_constructor_dict=forms).parse_all()
     return parse_data(data, altrep_constructor_dict=forms, extension=".rds")
+
+
+def _sequence(state: Any) -> Any:
+    """R stores 1:n as its two ends, however long it is. So does a range, until it proves to be a column."""
+    count, start, step = map(int, state.value)
+    limits.require_shape(count, 1)
+    return replace(state.info), range(start, start + count * step, step)
 
 
 def _numbers_as_text(state: Any) -> Any:
@@ -127,7 +126,7 @@ def _series(column: RObject, rows: int, encoding: str) -> "pd.Series[Any] | None
     """None unless the column holds one plain value in each row."""
     if column.info.type.name not in ("LGL", "INT", "REAL", "CPLX", "STR") or len(column.value) != rows:
         return None
-    values, classes = _plain(column, encoding), _attribute(column, "class", encoding)
+    values, classes = np.asanyarray(_plain(column, encoding)), _attribute(column, "class", encoding)
     if "factor" in classes:
         levels = ["NA" if level is None else level for level in _attribute(column, "levels", encoding)]
         return pd.Series(np.array([None, *levels], object)[np.ma.filled(values, 0)])

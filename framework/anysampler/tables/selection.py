@@ -4,6 +4,7 @@ from typing import Literal, TypeVar
 
 from anysampler.core.errors import InputError
 from anysampler.core.options import Options, option
+from anysampler.tables.cells import folded
 
 Value = bool | int | float | str
 Item = TypeVar("Item")
@@ -43,6 +44,10 @@ class Selection(Options):
     @property
     def average_columns(self) -> tuple[str, ...]:
         return tuple(listed(self.average))
+
+    @property
+    def missing_codes(self) -> set[str]:
+        return set(map(folded, listed(self.missing))) - {""}
 
     @property
     def named_columns(self) -> tuple[str, ...]:

@@ -1,9 +1,9 @@
 """Cells under a header, whatever format they came in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import islice
 
 import numpy as np
 
@@ -11,20 +11,18 @@ from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.tables.cells import header_key, shown, text
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 DELETE_IT = "If the row holds units, totals or a note, delete it."
+NEEDS_A_VALUE = "this is missing, and the model needs a value in every row."
 
 
 @dataclass
 class Sheet:
-    origin: str
     headers: list[str]
     columns: list[Array]
     """Arrays of numbers, or of objects."""
     lines: Array
     """Each row's number as the user sees it."""
+    origin: str = ""
     separator: str = ""
     notes: list[str] = field(default_factory=list)
     unreadable: dict[int, str] = field(default_factory=dict)
@@ -60,9 +58,17 @@ class Sheet:
     def title(self, column: int) -> str:
         return text(self.headers[column]) or f"#{column + 1}"
 
-    def refusal(self, row: int, column: int, why: str) -> InputError:
-        place = f"{self.origin}, row {self.lines[row]}, column {self.title(column)!r}"
-        return InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
+    def refuse(self, rows: Array, column: int, why: str) -> None:
+        """Refuse the first of the `rows` that is true, if any is."""
+        if rows.any():
+            row = np.argmax(rows)
+            place = f"{self.origin}, row {self.lines[row]}, column {self.title(column)!r}"
+            raise InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
+
+    def note_missing(self, coded: Array, column: int) -> None:
+        if coded.any():
+            cells = counted(coded.sum(), "cell")
+            self.notes.append(f"In {self.title(column)!r}, read {cells} with a missing code as blank.")
 
     def subset(self, kept: Array) -> "Sheet":
         if kept.all():
@@ -82,11 +88,6 @@ class Sheet:
         if not filled.all():
             self.notes.append(f"Skipped {counted(int(np.sum(~filled)), 'empty row')}.")
         return self.subset(filled)
-
-    def frame(self) -> "DataFrame":
-        from pandas import DataFrame
-
-        return DataFrame(dict(enumerate(self.columns))).set_axis(self.unique_headers, axis=1)
 
     @cached_property
     def unique_headers(self) -> list[str]:
@@ -127,5 +128,6 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
-def some(things: Sequence[str]) -> str:
-    return ", ".join(things[:8]) + (", ..." if len(things) > 8 else "")
+def some(things: Iterable[str]) -> str:
+    first = list(islice(things, 9))
+    return ", ".join(first[:8]) + (", ..." if len(first) > 8 else "")

@@ -10,7 +10,6 @@ from anysampler.tables import limits
 from anysampler.tables.delimited import read_delimited
 from anysampler.tables.selection import Selection
 from anysampler.tables.sheet import Sheet
-from anysampler.tables.workbook import read_workbook
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,23 +29,32 @@ _OTHER_FORMATS = {
 
 def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
     """The cells of `source`, under the header that holds the most of `names`."""
+    origin = os.fspath(source) if isinstance(source, str | os.PathLike) else "the table"
+    with within(origin):
+        sheet = _sheet(source, selection, names)
+    sheet.origin = origin + sheet.origin
+    return sheet
+
+
+def _sheet(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
+    """A reader is imported when it is needed, and its library with it."""
     if not isinstance(source, str | os.PathLike):
         from anysampler.tables.frames import read_frame
 
-        return read_frame(source, "the table", names)
-    path, origin = Path(source), os.fspath(source)
-    with within(origin):
-        data = _contents(path)
-    if path.suffix.lower() in (".rds", ".rda", ".rdata"):
+        return read_frame(source, names)
+    data = _contents(Path(source))
+    if Path(source).suffix.lower() in (".rds", ".rda", ".rdata"):
         from anysampler.tables.rds import read_rds
 
-        return read_rds(data, origin)
+        return read_rds(data)
     if data.startswith(b"PK\x03\x04"):
-        return read_workbook(data, origin, names, selection.sheet)
+        from anysampler.tables.workbook import read_workbook
+
+        return read_workbook(data, names, selection.sheet)
     for signature, kind in _OTHER_FORMATS.items():
         if data.startswith(signature):
-            raise InputError(f"{origin}: this is {kind}. Save it as plain CSV, TSV, .xlsx or .rds.")
-    return read_delimited(data, origin, names, selection.encoding)
+            raise InputError(f"this is {kind}. Save it as plain CSV, TSV, .xlsx or .rds.")
+    return read_delimited(data, names, selection.encoding)
 
 
 def _contents(path: Path) -> bytes:

@@ -17,7 +17,9 @@ _ANY = re.compile(
 )
 _HINT = re.compile(r"tota|gesamt|all|" + _STATISTICS)
 _FOOT = 5
-_WHY = "this looks like a row of totals or averages. Delete it"
+_WHY = (
+    "this looks like a row of totals or averages. Delete it, or if it is data, list its label under `where`."
+)
 
 
 def refuse_totals(
@@ -30,7 +32,7 @@ def refuse_totals(
     leading = next(at for at, cells in enumerate(sheet.columns) if folded(cells[last]))
     for column in sorted({0, leading, *used} - numbers.keys()):
         if (row := _labelled_total(sheet.columns[column], asked, numbers)) is not None:
-            raise sheet.refusal(row, column, f"{_WHY}, or if it is data, list its label under `where`.")
+            sheet.refuse(np.arange(last + 1) == row, column, _WHY)
     summed = _summed(numbers, last)
     if (summed > 1 and last > 3) or (summed and any(_only_last_is_empty(cells) for cells in sheet.columns)):
         raise InputError(

@@ -8,20 +8,18 @@ from anysampler.tables.cells import shown
 from anysampler.tables.labels import NOT_AVAILABLE, label_key, read_labels
 from anysampler.tables.numbers import TRUTHS, number
 from anysampler.tables.selection import Selection, Value, listed
-from anysampler.tables.sheet import Sheet, counted, some
+from anysampler.tables.sheet import Sheet, counted, distinct, some
 
 
 def keep_rows(sheet: Sheet, selection: Selection, positions: dict[str, int]) -> Sheet:
     kept = np.ones(len(sheet.lines), bool)
     for name, values in selection.where.items():
-        labels = read_labels(sheet, positions[name], selection)
+        labels, index = distinct(read_labels(sheet, positions[name], selection))
         with within(f"{sheet.origin}, where {name}"):
-            matches = _matches(labels.names, listed(values), selection)[labels.codes]
-        counts = np.bincount(labels.codes[kept & ~matches])
+            matches = _matches(labels, listed(values), selection)[index]
+        counts = np.bincount(index[kept & ~matches])
         if counts.any():
-            reasons = some(
-                [f"{shown(labels.names[at])} ({counts[at]:,})" for at in np.flatnonzero(counts)[:9]]
-            )
+            reasons = some(f"{shown(labels[at])} ({counts[at]:,})" for at in np.flatnonzero(counts))
             sheet.notes.append(f"Left out {counted(int(counts.sum()), 'row')} where {name} is {reasons}.")
         kept &= matches
     if not kept.any():
@@ -29,7 +27,7 @@ def keep_rows(sheet: Sheet, selection: Selection, positions: dict[str, int]) -> 
     return sheet.subset(kept)
 
 
-def _matches(labels: list[str], values: list[Value], selection: Selection) -> Array:
+def _matches(labels: Array, values: list[Value], selection: Selection) -> Array:
     """Which labels are among `values`. Text matches text; a number or a truth matches any way to write it."""
     found: dict[str | float, list[int]] = {}
     numeric = not all(isinstance(value, str) for value in values)

@@ -2,36 +2,36 @@
 
 import io
 from collections.abc import Collection, Iterator
+from contextlib import nullcontext
 from functools import reduce
 from typing import Any
 
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.tables import limits
-from anysampler.tables.cells import folded, text
-from anysampler.tables.header import SEARCHED_ROWS, Header, Row, find_header
-from anysampler.tables.rows import sheet_of
+from anysampler.tables.cells import folded
+from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, sheet_of
 from anysampler.tables.sheet import Sheet, some
 from anysampler.tables.workbook_checks import check_workbook
 
 
-def read_workbook(data: bytes, origin: str, names: Collection[str], chosen: int | str | None) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with within(origin):
+def read_workbook(data: bytes, names: Collection[str], chosen: int | str | None) -> Sheet:
+    try:
         formulas = check_workbook(data)
-        try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            page, header = _best_page(book, _candidates(book, chosen), names)
-        except CalamineError as error:
-            raise InputError(f"cannot be read as a workbook: {error}.") from None
-    if len(book.sheet_names) > 1:
-        origin += f", sheet {page.name!r}"
-    sheet = sheet_of(origin, _rows(page, header), header)
-    for letters, line in reversed(formulas):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        page, header = _best_page(book, _candidates(book, chosen), names)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Damage may show in the archive, its XML or the library.
+        raise InputError(f"cannot be read as a workbook: {error}.") from None
+    several = len(book.sheet_names) > 1
+    with within(f"sheet {page.name!r}") if several else nullcontext():
+        sheet = sheet_of(_rows(page, header), header)
+    sheet.origin = f", sheet {page.name!r}" if several else ""
+    for letters, line in reversed(formulas.get(page.name, [])):
         column = reduce(lambda count, letter: 26 * count + ord(letter) - ord("@"), letters, 0) - 1
-        # A cell that has a value here was a formula on another sheet.
-        row = line - header.row - 2
-        if column < header.width and row >= 0 and not any(map(text, sheet.columns[column][row : row + 1])):
+        if line > header.row + 1:
             sheet.unreadable[column] = (
                 f"the formula in cell {letters}{line} has no saved result. "
                 "Open the workbook in a spreadsheet and save it again."
@@ -40,8 +40,6 @@ def read_workbook(data: bytes, origin: str, names: Collection[str], chosen: int 
 
 
 def _candidates(book: Any, chosen: int | str | None) -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
     if chosen is None:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         return [page.name for page in book.sheets_metadata if (page.typ, page.visible) == shown]
@@ -67,13 +65,11 @@ def _best_page(book: Any, titles: list[str], names: Collection[str]) -> tuple[An
     if best is None:
         raise InputError("the table is empty.")
     if len(tied) > 1:
-        raise InputError(f"sheets {some(list(map(repr, tied)))} fit equally well. Name one with `sheet`.")
+        raise InputError(f"sheets {some(map(repr, tied))} fit equally well. Name one with `sheet`.")
     return best
 
 
 def _rows(page: Any, header: Header) -> Iterator[Row]:
-    from python_calamine import CellError
-
     def plain(cell: Any) -> Any:
         """As saving to CSV would give it."""
         if isinstance(cell, float):

@@ -7,12 +7,10 @@ It also reads a formula that was never calculated as a blank.
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
 
-from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
 
@@ -20,44 +18,26 @@ _SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]{1,9})<')
 _UNCALCULATED = re.compile(
     rb' r="([A-Z]{1,3})([0-9]{1,9})"(?![^>]* t="str")[^>/]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
-_PIECE = 1 << 22
 
 
-def check_workbook(data: bytes) -> list[tuple[str, int]]:
-    """The column letters and row of each formula, on any sheet, that has no saved result."""
-    formulas: list[tuple[str, int]] = []
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            limits.require_bytes(sum(part.file_size for part in archive.infolist()), "unpacked bytes")
-            parts = archive.namelist()
-            if "xl/workbook.xml" not in parts:
-                raise InputError("this is not an .xlsx workbook. Save it as CSV, TSV, .xlsx or .rds.")
-            shared = b"".join(archive.read(part) for part in parts if part.lower() == "xl/sharedstrings.xml")
-            lengths = np.diff([0, *(end.end() for end in re.finditer(rb"</(?:\w+:)?si>|<si/>", shared))])
-            for part in parts:
-                if part.startswith("xl/worksheets/") and part.endswith(".xml"):
-                    formulas += _check_sheet(_pieces(archive, part), np.append(lengths, 0))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"cannot be read as a workbook: {error}.") from None
+def check_workbook(data: bytes) -> dict[str, list[tuple[str, int]]]:
+    """For each sheet, the column letters and row of each formula that has no saved result."""
+    archive, formulas = zipfile.ZipFile(io.BytesIO(data)), {}
+    limits.require_bytes(sum(part.file_size for part in archive.infolist()), "unpacked bytes")
+    parts = {name.lower().removeprefix("xl/"): name for name in archive.namelist()}
+    if "workbook.xml" not in parts:
+        raise InputError("this is not an .xlsx workbook. Save it as CSV, TSV, .xlsx or .rds.")
+    shared = archive.read(parts["sharedstrings.xml"]) if "sharedstrings.xml" in parts else b""
+    ends = [end.end() for end in re.finditer(rb"</(?:\w+:)?si>|<si/>", shared)]
+    lengths = np.diff([0, *ends, len(shared)])
+    targets = {
+        it.get("Id"): it.attrib["Target"] for it in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    }
+    for page in fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
+        [target] = (targets[value] for key, value in page.items() if key.endswith("}id"))
+        xml = archive.read(parts[target.lower().removeprefix("/").removeprefix("xl/")])
+        strings = np.fromiter((int(cell[1]) for cell in _SHARED.finditer(xml)), int)
+        limits.require_bytes(lengths.take(strings, mode="clip").sum(), "bytes of text")
+        found = _UNCALCULATED.findall(xml) if b"</f>" in xml else []
+        formulas[page.attrib["name"]] = [(letters.decode(), int(row)) for letters, row in found]
     return formulas
-
-
-def _check_sheet(pieces: Iterator[bytes], lengths: Array) -> Iterator[tuple[str, int]]:
-    characters = 0
-    for piece in pieces:
-        characters += int(lengths.take(list(map(int, _SHARED.findall(piece))), mode="clip").sum())
-        limits.require_bytes(characters, "bytes of text")
-        if b"</f>" in piece:
-            yield from ((letters.decode(), int(row)) for letters, row in _UNCALCULATED.findall(piece))
-
-
-def _pieces(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
-    """A sheet's XML, cut between rows where it has them."""
-    rest = b""
-    with archive.open(part) as file:
-        while more := file.read(_PIECE):
-            piece, end, rest = (rest + more).rpartition(b"row>")
-            if not end:
-                piece, rest = rest, b""
-            yield piece
-    yield rest
