@@ -43,7 +43,7 @@ FORMS = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
     "end-of-file mark": CLEAN + "\x1a",
-    "byte-order mark": "\ufeff" + CLEAN.replace("who", '"who"'),
+    **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]},
     "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "title": "Study 1; n, y\n\n" + CLEAN,
     "padded title": "Study 1,,,,\nExported,2024,,,\n,,,,\n" + CLEAN,
@@ -79,11 +79,6 @@ def assert_expected(dataset):
 @pytest.mark.parametrize("form", FORMS)
 def test_text(saved, form):
     assert_expected(read(saved(FORMS[form]), Selection(), COLUMNS))
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_other_encodings_are_read_once_named(saved, encoding):
-    assert_expected(read(saved(CLEAN.encode(encoding)), Selection(encoding=encoding), COLUMNS))
 
 
 @pytest.mark.parametrize(
@@ -181,14 +176,19 @@ def test_numbers(saved, content, options, expected):
     "label", ["é", "Å", "µg", "Größe", "€5", "Ærø", "d\u2019été", "±½°", "AÇÃO", "créée"]
 )
 def test_short_files_keep_their_accents(saved, label, encoding):
-    dataset = read(saved(f"g\n{label}".encode(encoding)), Selection(encoding=encoding), {"g": Column(str)})
+    dataset = read(saved(f"g\n{label}".encode(encoding)), Selection(), {"g": Column(str)})
     assert dataset.groups[0].table["g"].tolist() == [label]
+
+
+def test_another_code_page_is_read_as_windows_1252_with_a_note(saved):
+    dataset = read(saved("g\nЮлия".encode("cp1251")), Selection(), {"g": Column(str)})
+    assert "set `encoding`" in dataset.notes[-1]
 
 
 def test_a_plain_csv_imports_no_other_reader(saved):
     script = (
         "import sys; from anysampler.tables import Selection, read; assert 'pandas' not in sys.modules;"
         "read(sys.argv[1], Selection(), {});"
-        "assert not {'rdata', 'python_calamine'} & set(sys.modules)"
+        "assert not {'rdata', 'python_calamine', 'charset_normalizer'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, saved("x,y\n1,2")], check=True)

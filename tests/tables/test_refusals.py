@@ -81,13 +81,7 @@ REFUSALS = [
     ("g,y\nTrain,1", {"where": {"g": ["Train", "Trian"]}}, "unknown value 'Trian'. Did you mean 'Train'?"),
     ("g,y\nF,1", {"where": {"g": 0}}, "unknown value 0"),
     ("g,y\na,1\nb,2", {"where": {"g": "a", "y": 2}}, "no row meets all"),
-    ("g,y\nЮлия,1".encode("cp1251"), {}, "name its encoding"),
-    ("g,y\n山田太郎,1".encode("cp932"), {}, "name its encoding"),
-    ("g,y\na,1\nJosé,1".encode("cp1252"), {}, "line 3: this is not utf-8 text"),
-    *(
-        ("y\n1".encode(name), {}, "name its encoding")
-        for name in ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-    ),
+    ("g,y\nЃорѓе,1".encode("cp1251"), {}, "name its encoding"),
     ("y\n1", {"encoding": "utf-9"}, "cannot be read with encoding = 'utf-9'"),
     (gzip.compress(b"y\n1"), {}, "this is compressed"),
     (b"PK\x03\x04 cut short", {}, "cannot be read as a workbook"),

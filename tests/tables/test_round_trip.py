@@ -23,12 +23,12 @@ TABLES = ROWS.map(lambda rows: [("007", 2 * 10**9 + 1, 0.5, True), *rows])
 MANY = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
-def assert_reads_back(path, rows, encoding=None):
+def assert_reads_back(path, rows):
     expected = dict(zip(COLUMNS, zip(*rows, strict=True), strict=True))
     expected["y"] = np.array(expected["y"], float)
     copy = path.with_name("copy.csv")
     for source in (path, copy):
-        dataset = read(source, Selection(encoding=encoding if source is path else None), COLUMNS)
+        dataset = read(source, Selection(), COLUMNS)
         for name, values in expected.items():
             np.testing.assert_array_equal(dataset.groups[0].table[name], values)
         write(dataset.cells, copy, dataset.decimal)
@@ -56,8 +56,7 @@ def test_text(saved, rows, data):
         lineterminator=choose("\n", "\r\n", "\r"),
         quoting=choose(csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
     ).writerows(choose([], [["Study 1, by id"]]) + lines)
-    encoding, named = choose(("utf-8", None), ("utf-8-sig", None), ("utf-16", "utf-16"), ("cp1252", "cp1252"))
-    assert_reads_back(saved(file.getvalue().encode(encoding)), rows, named)
+    assert_reads_back(saved(file.getvalue().encode(choose("utf-8", "utf-8-sig", "utf-16", "cp1252"))), rows)
 
 
 @settings(MANY, max_examples=30)

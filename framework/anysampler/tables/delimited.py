@@ -8,6 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import chardet
+
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
 from anysampler.tables.cells import unescaped
@@ -16,14 +18,18 @@ from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, shee
 from anysampler.tables.sheet import Sheet
 
 _SEARCHED_BYTES = 2_000_000
-_NAME_THE_ENCODING = (
-    'Save it as "CSV UTF-8", or name its encoding under [data]: encoding = "cp1252" for a plain CSV '
-    'from Western Windows, "utf-16" for "Unicode text", or another of Python\'s codecs.'
-)
+_DETECTED = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "cp1252",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
+]
 
 
 def read_delimited(data: bytes, names: Collection[str], encoding: str | None) -> Sheet:
-    data = _as_utf8(data, encoding or "utf-8")
+    used = encoding or chardet.detect(data, include_encodings=_DETECTED, max_bytes=limits.BYTES)["encoding"]
+    data = _as_utf8(data, used or "utf-8")
     start = data[:_SEARCHED_BYTES]
     # A header of one cell gets the first of these, so that a lone column may have decimal commas.
     separators = ["\t", *(mark for mark in ";,| " if mark.encode() in start)]
@@ -37,19 +43,19 @@ def read_delimited(data: bytes, names: Collection[str], encoding: str | None) ->
         rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
     sheet = sheet_of(rows, header)
     sheet.separator = separator
+    if used == "Windows-1252" != encoding:
+        sheet.notes.append("Read it as Windows-1252; if its labels look wrong, set `encoding`.")
     return sheet
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
     try:
         data = data.decode(encoding).removeprefix("\ufeff").encode()
-    except UnicodeDecodeError as error:
-        line = len(data[: error.start + 1].splitlines())
-        raise InputError(f"line {line}: this is not {encoding} text. {_NAME_THE_ENCODING}") from None
     except (ValueError, LookupError) as error:
-        raise InputError(f"cannot be read with encoding = {encoding!r}: {error}.") from None
+        advice = 'Save it as "CSV UTF-8", or name its encoding under [data], such as encoding = "cp1251".'
+        raise InputError(f"cannot be read with encoding = {encoding!r}: {error}. {advice}") from None
     if b"\0" in data:
-        raise InputError(f"this is not a table in {encoding} text. {_NAME_THE_ENCODING}")
+        raise InputError("this is not a text table. Save it as CSV, TSV, .xlsx or .rds.")
     return data
 
 

@@ -21,7 +21,7 @@ class Selection(Options):
     missing: Value | list[Value] = option([], "codes that stand for a blank in the model's columns")
     sheet: int | str | None = option(None, "a workbook's sheet, by name or by position from 1")
     decimal: Literal[".", ","] | None = option(None, "the decimal mark, where the file leaves it in doubt")
-    encoding: str | None = option(None, "a text file's encoding, if not UTF-8")
+    encoding: str | None = option(None, "a text file's encoding, if not Unicode or Windows-1252")
     match_case: bool | None = option(None, "whether labels that differ only in case are different")
     na_is_label: bool = option(False, "whether NA in a text column is a label rather than a blank")
 
