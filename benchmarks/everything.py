@@ -12,8 +12,8 @@ import pandas as pd
 from measure import EXAMPLES, best, command, process, table
 
 import anysampler
+from anysampler.planning.config import Config
 from anysampler.registry import registry
-from anysampler.study.config import Config
 
 warnings.simplefilter("ignore", anysampler.UntrustedFit)
 RNG = np.random.default_rng(0)

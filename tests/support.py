@@ -7,9 +7,9 @@ import numpy as np
 from anysampler import Model, Problem, Table
 from anysampler.discrepancies import Scaled
 from anysampler.fitting.loop import sample
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Plan
 from anysampler.registry import registry
-from anysampler.study.config import Config
-from anysampler.study.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"

@@ -12,7 +12,7 @@ import pytest
 from support import ROOT
 
 from anysampler.cli import main
-from anysampler.study.config import Config
+from anysampler.planning.config import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)

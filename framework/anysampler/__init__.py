@@ -8,7 +8,7 @@ from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.model import Model, Need
 from anysampler.core.options import option
-from anysampler.core.outputs import Columns, Fitted, Plot, Study
+from anysampler.core.outputs import Columns, Plot, Posterior, Study
 from anysampler.core.prior import Prior, PriorSpec
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
@@ -49,7 +49,6 @@ __all__ = [
     "Draws",
     "Elementwise",
     "Exponential",
-    "Fitted",
     "Gamma",
     "HalfCauchy",
     "HalfNormal",
@@ -65,6 +64,7 @@ __all__ = [
     "Params",
     "Permutation",
     "Plot",
+    "Posterior",
     "Prior",
     "PriorSpec",
     "Problem",

@@ -12,17 +12,17 @@ from anysampler.core.errors import InputError
 from anysampler.core.errors import UntrustedFit as UntrustedFit
 from anysampler.core.model import Model
 from anysampler.core.sampler import Sampler
-from anysampler.study import folder
-from anysampler.study.conduct import conduct
-from anysampler.study.config import Config
-from anysampler.study.labels import typed
-from anysampler.study.plan import Plan
-from anysampler.study.pools import Pool
-from anysampler.study.predict import predict
-from anysampler.study.recognition import Models
-from anysampler.study.results import Results
-from anysampler.study.simulate import simulate as simulate_config
-from anysampler.study.statuses import warn_if_untrusted
+from anysampler.execution.pools import Pool
+from anysampler.execution.run import run_plan
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Plan
+from anysampler.results.fit_set import FitSet
+from anysampler.results.labels import typed
+from anysampler.results.predict import predict
+from anysampler.results.recognition import Models
+from anysampler.results.simulate import simulate as simulate_config
+from anysampler.results.statuses import warn_if_untrusted
+from anysampler.storage import folder
 from anysampler.tables import Source
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 
-class Result(Results):
+class Result(FitSet):
     """One fit or a whole study."""
 
     def predict(
@@ -132,7 +132,7 @@ def run(
     """
     if report and not out:
         raise InputError("a report needs a run folder: give `out`.")
-    result = conduct(
+    result = run_plan(
         Plan.of(as_config(config).having(changes)),
         Result,
         Pool(workers, client),

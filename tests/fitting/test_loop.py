@@ -7,7 +7,7 @@ from support import density_model, example, problem_of, solve
 from anysampler import Normal
 from anysampler.fitting.loop import Checkpoint, advance
 from anysampler.registry import registry
-from anysampler.study.codec import decode, encode
+from anysampler.storage.codec import decode, encode
 
 SAMPLERS = registry().names("sampler")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, norm
 
-from anysampler.testing.calibration import Calibration, Ranked
+from anysampler.testing.commands.calibration import Calibration, Ranked
 from anysampler.testing.ranks import from_covering, from_uniform, rank
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from anysampler import testing
+from anysampler.planning.config import Config
 from anysampler.registry import KINDS, registry
-from anysampler.study.config import Config
-from anysampler.testing.calibration import Calibration, rank_truth
+from anysampler.testing.commands.calibration import Calibration, rank_truth
 from anysampler.testing.designs import plan_of
 
 EVERYTHING = [(kind, name) for kind in KINDS for name in registry().names(kind)]

@@ -10,7 +10,7 @@ import pytest
 import anysampler
 from anysampler import InputError, Model, Normal
 from anysampler.fitting.fit import as_columns
-from anysampler.study.codec import decode, encode
+from anysampler.storage.codec import decode, encode
 
 
 @pytest.mark.parametrize(

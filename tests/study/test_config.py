@@ -10,9 +10,9 @@ from support import EXAMPLES
 
 from anysampler import InputError, Normal, Ordered
 from anysampler.cli import main
-from anysampler.study.config import Config
-from anysampler.study.plan import Plan
-from anysampler.study.provenance import manifest
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Plan
+from anysampler.storage.manifest import manifest
 
 MEANS = EXAMPLES / "htw_means" / "config.toml"
 TEXT = MEANS.read_text()

@@ -8,7 +8,7 @@ from study.project import FIT, contents, edit, run
 
 import anysampler
 from anysampler import InputError
-from anysampler.study.paths import unrooted
+from anysampler.planning.paths import unrooted
 from anysampler.testing import recover
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -14,12 +14,13 @@ from study.project import FIT, contents, edit, run
 
 import anysampler
 from anysampler import InputError, Model, Normal, Scipy
+from anysampler.execution import run as running
+from anysampler.execution import schedule
+from anysampler.execution.pools import Pool
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Plan
 from anysampler.registry import registry
-from anysampler.study import conduct, schedule
-from anysampler.study.config import Config
-from anysampler.study.plan import Plan
-from anysampler.study.pools import Pool
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
 from anysampler.user_files import source_hash
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -133,11 +134,11 @@ def test_a_checkpoint_is_not_resumed_under_a_changed_model(monkeypatch, capsys):
     edit("config.toml", '"grid"', '"emcee"')
     with monkeypatch.context() as patch:
         patch.setattr(schedule, "_SLICE_HERE", 0)
-        patch.setattr(conduct, "_BETWEEN_CHECKPOINTS", 0)
-        patch.setattr(conduct, "Schedule", interrupted)
+        patch.setattr(running, "_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(running, "Schedule", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            conduct.conduct(
-                Plan.of(Config.read("project/config.toml")), Results, Pool(1), Path("project/run")
+            running.run_plan(
+                Plan.of(Config.read("project/config.toml")), FitSet, Pool(1), Path("project/run")
             )
     edit("offset.csv", "0", "1")
     assert run(FIT) == 2

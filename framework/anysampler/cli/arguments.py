@@ -80,7 +80,7 @@ def _running(command: ArgumentParser, out: str) -> None:
 
 def configured(options: Any) -> Any:
     """The config that a command names, with its `--set` and `--sampler` applied."""
-    from anysampler.study.config import Config, assignment
+    from anysampler.planning.config import Config, assignment
 
     changes = dict(map(assignment, options.set))
     if getattr(options, "sampler", None):

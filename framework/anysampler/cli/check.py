@@ -10,9 +10,9 @@ from textwrap import indent
 
 from anysampler.cli.arguments import configured, simulating
 from anysampler.cli.display import say, show_table
-from anysampler.study.plan import describe
+from anysampler.planning.plan import describe
 from anysampler.testing import Finding, check
-from anysampler.testing.calibration import BEHAVIOUR
+from anysampler.testing.commands.calibration import BEHAVIOUR
 
 _STYLES = {"passed": "green", "skipped": "yellow", "failed": "red"}
 

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 
 from anysampler.fitting.loop import TRUSTED
-from anysampler.study.plan import describe
-from anysampler.study.reading import across_groups, as_text, for_reading
-from anysampler.study.results import Results
+from anysampler.planning.plan import describe
+from anysampler.results.fit_set import FitSet
+from anysampler.results.formatting import across_groups, as_text, for_reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,7 +38,7 @@ def show_table(frame: DataFrame, whole: str = "") -> None:
         say(f"... and {len(frame) - len(shown):,} more rows{f' in {whole}' if whole else ''}")
 
 
-def show_results(results: Results) -> None:
+def show_results(results: FitSet) -> None:
     summary = for_reading(results, "summary")
     if results.manifest["by"] and len(summary) > _MOST_ROWS:
         say("Posterior medians, across groups (each fit is in summary.csv):")
@@ -54,7 +54,7 @@ def show_results(results: Results) -> None:
     _show_statuses(results)
 
 
-def _show_statuses(results: Results) -> None:
+def _show_statuses(results: FitSet) -> None:
     if len(results.fits) == 1:
         fit = results.fit
         evidence = "" if fit.log_evidence is None else f", log evidence {fit.log_evidence:.2f}"

@@ -6,9 +6,9 @@ from pathlib import Path
 from anysampler.api import Result
 from anysampler.cli.arguments import configured
 from anysampler.cli.display import say, show_results
-from anysampler.study.conduct import conduct
-from anysampler.study.plan import Plan
-from anysampler.study.pools import Pool
+from anysampler.execution.pools import Pool
+from anysampler.execution.run import run_plan
+from anysampler.planning.plan import Plan
 
 
 def run(options: Namespace) -> int:
@@ -25,5 +25,5 @@ def run(options: Namespace) -> int:
     out = options.out or Path("runs").joinpath
     pool = Pool(options.workers, options.scheduler)
     return int(
-        not conduct(plan, Result, pool, out, overwrite=options.overwrite, tell=say, then=answer).trusted
+        not run_plan(plan, Result, pool, out, overwrite=options.overwrite, tell=say, then=answer).trusted
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from anysampler.core.errors import InputError
-from anysampler.study.folder import files_of
-from anysampler.study.written import LEDGER, PAGE, RECORDS
+from anysampler.storage.folder import files_of
+from anysampler.storage.written import LEDGER, PAGE, RECORDS
 
 _TEXT_TABLES = (".csv", ".tsv", ".txt")
 _watchers: list[set[Path]] = []

@@ -7,9 +7,9 @@ from anysampler.cli.display import say
 from anysampler.cli.outputs import files_opened, require_harmless
 from anysampler.core.errors import InputError
 from anysampler.fitting.loop import TRUSTED
-from anysampler.study.paths import follow
-from anysampler.study.predict import predict
-from anysampler.study.provenance import heading
+from anysampler.planning.paths import follow
+from anysampler.results.predict import predict
+from anysampler.storage.manifest import heading
 from anysampler.tables import write
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from anysampler.cli.arguments import configured, simulating
 from anysampler.cli.display import say, show_table
-from anysampler.testing.recovery import confusion_matrix, recover
+from anysampler.testing.commands.recover import confusion_matrix, recover
 
 
 def run(options: Namespace) -> int:

@@ -5,8 +5,8 @@ from argparse import Namespace
 from anysampler.cli.arguments import configured
 from anysampler.cli.outputs import files_opened, require_harmless
 from anysampler.core.errors import InputError
-from anysampler.study.config import Config
-from anysampler.study.simulate import simulate
+from anysampler.planning.config import Config
+from anysampler.results.simulate import simulate
 from anysampler.tables import write
 
 

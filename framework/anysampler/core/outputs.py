@@ -19,7 +19,7 @@ Columns: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Posterior:
     """One finished fit. `p` holds all its draws as one batch, fixed parameters included."""
 
     labels: Mapping[str, str]
@@ -37,7 +37,7 @@ class Study:
     as text like the fits' `labels`.
     """
 
-    fits: Sequence[Fitted]
+    fits: Sequence[Posterior]
     sweep: tuple[str, ...]
     by: tuple[str, ...]
     keep: tuple[str, ...]

@@ -11,7 +11,7 @@ from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.problem import Problem
 from anysampler.fitting.fingerprint import Fingerprint
-from anysampler.fitting.loop import Outcome, Status
+from anysampler.fitting.loop import Sampled, Status
 from anysampler.fitting.scoring import score
 from anysampler.fitting.summary import summarise
 
@@ -73,7 +73,7 @@ class Fit:
         return {name: self.draws[name] for name in self.free} | constants
 
 
-def conclude(fit: Fit, problem: Problem, outcome: Outcome, rng: Rng, compared: bool) -> Fit:
+def conclude(fit: Fit, problem: Problem, outcome: Sampled, rng: Rng, compared: bool) -> Fit:
     """Fill in a fit from the run loop's outcome. A fault in the model's outputs fails it."""
     space, draws = problem.space, outcome.draws
     fit = replace(

@@ -37,7 +37,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Sampled:
     status: Status
     message: str
     draws: Draws | None = None
@@ -45,10 +45,10 @@ class Outcome:
     seconds: float = 0.0
 
 
-def sample(problem: Problem, sampler: Sampler, seed: Any) -> Outcome:
+def sample(problem: Problem, sampler: Sampler, seed: Any) -> Sampled:
     """Run a fit to its end."""
     outcome = advance(problem, sampler, seed)
-    assert isinstance(outcome, Outcome)
+    assert isinstance(outcome, Sampled)
     return outcome
 
 
@@ -58,7 +58,7 @@ def advance(
     seed: Any,
     resumed: Checkpoint | None = None,
     seconds: float = math.inf,
-) -> Checkpoint | Outcome:
+) -> Checkpoint | Sampled:
     """Run a fit to its end, or to the first step that ends after `seconds`."""
     if not problem.space.dimension:
         return _nothing_free(problem, sampler)
@@ -100,7 +100,7 @@ def advance(
         status, message, draws = "failed", str(error), None
     finally:
         problem.budget, problem.fitting = Budget(), False
-    return Outcome(status, message, draws, budget.evaluations, budget.seconds)
+    return Sampled(status, message, draws, budget.evaluations, budget.seconds)
 
 
 def _finish(problem: Problem, sampler: Sampler, state: State) -> Draws | None:
@@ -109,14 +109,14 @@ def _finish(problem: Problem, sampler: Sampler, state: State) -> Draws | None:
     return draws and replace(draws, values=problem.space.align(draws.values, draws.values))
 
 
-def _nothing_free(problem: Problem, sampler: Sampler) -> Outcome:
+def _nothing_free(problem: Problem, sampler: Sampler) -> Sampled:
     """The posterior is one point, repeated so that the model's latents can be drawn there."""
     space, evidence = problem.space, None
     if not problem.model.lacks("likelihood", space.fixed):
         evidence = float(problem.log_likelihood(space.constants(1))[0])
     if evidence == -math.inf:
-        return Outcome("failed", "the data are impossible at the fixed values.")
-    return Outcome(
+        return Sampled("failed", "the data are impossible at the fixed values.")
+    return Sampled(
         "ok", "every parameter is fixed.", Draws(space.constants(sampler.draws), log_evidence=evidence)
     )
 

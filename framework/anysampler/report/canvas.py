@@ -18,7 +18,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterSciNotation
 
 from anysampler.core.outputs import Plot
-from anysampler.study.written import explained
+from anysampler.storage.written import explained
 
 DPI = 150
 

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError, blaming, unknown
-from anysampler.core.outputs import Fitted, Plot, Study
+from anysampler.core.outputs import Plot, Posterior, Study
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
+from anysampler.planning.plan import describe
 from anysampler.report.canvas import render
 from anysampler.report.histories import history_plot, trace_plot
 from anysampler.report.overview import comparison_plot, estimates_plot
@@ -20,8 +21,7 @@ from anysampler.report.posterior import corner_plot, prior_and_posterior
 from anysampler.report.predictive import predictive_plot
 from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, varying
 from anysampler.report.vectors import vector_plots
-from anysampler.study.plan import describe
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
 
 Section: TypeAlias = Literal[
     "attention", "summary", "comparison", "posterior", "sampling", "priors", "predictions", "model"
@@ -34,7 +34,7 @@ _POOLED = " Each colour pools the draws of several fits, so its spread includes 
 class Catalogue:
     """A fault in a model costs only the figures that depend on it, and is kept in `faults`."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: FitSet) -> None:
         self.results = results
         self.plots: dict[str, Plot] = {}
         self.sections: dict[str, Section] = {}
@@ -102,7 +102,7 @@ class Catalogue:
         section: Section,
         name: str,
         plot: Plot | None,
-        fits: Sequence[Fit | Fitted] = (),
+        fits: Sequence[Fit | Posterior] = (),
         note: str = "",
     ) -> None:
         """A name is also a file's, so it is made plain and distinct, whatever the case of its letters."""
@@ -134,7 +134,7 @@ def _draw_with_warning(plot: Plot, warning: str, figure: Figure) -> None:
     figure.supxlabel(f"{below}\n{warning}".strip(), color="#c23b00", size=9)
 
 
-def _colouring(results: Results, fits: Sequence[Fit]) -> list[str]:
+def _colouring(results: FitSet, fits: Sequence[Fit]) -> list[str]:
     """The labels that get colours: those of a few fits, or else of the sweep, or else of `keep`."""
     sweep, by, keep = (varying(fits, results.manifest[key]) for key in ("sweep", "by", "keep"))
     if len(fits) <= MOST_SERIES:
@@ -146,11 +146,11 @@ def _has_spread(fit: Fit) -> bool:
     return bool(fit.free) and fit.count >= FEWEST_DRAWS
 
 
-def plots(results: Results) -> Mapping[str, Plot]:
+def plots(results: FitSet) -> Mapping[str, Plot]:
     return Catalogue(results).plots
 
 
-def draw(results: Results, name: str) -> Figure:
+def draw(results: FitSet, name: str) -> Figure:
     catalogue = Catalogue(results)
     if name not in catalogue.plots:
         causes = (fault for _, fault in catalogue.faults)

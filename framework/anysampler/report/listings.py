@@ -7,8 +7,8 @@ from pandas import DataFrame
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
-from anysampler.study.reading import across_groups, as_text, for_reading
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
+from anysampler.results.formatting import across_groups, as_text, for_reading
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
 _STANDARD = ("summary", "fits", "comparison", "comparison_counts")
@@ -33,7 +33,7 @@ def listing(caption: str, frame: DataFrame, source: str, most: int = _MOST_ROWS,
     return Listing(caption, headers, numeric, cells, max(total, len(frame)) - len(shown), source)
 
 
-def summaries(results: Results) -> Iterator[Listing]:
+def summaries(results: FitSet) -> Iterator[Listing]:
     frame, labels = for_reading(results, "summary"), results.label_names
     if not len(frame):
         return
@@ -53,7 +53,7 @@ def summaries(results: Results) -> Iterator[Listing]:
         yield listing(caption, frame, "summary", total=total)
 
 
-def comparisons(results: Results) -> Iterator[Listing]:
+def comparisons(results: FitSet) -> Iterator[Listing]:
     if not results.manifest["sweep"]:
         return
     rule = (
@@ -68,7 +68,7 @@ def comparisons(results: Results) -> Iterator[Listing]:
         yield listing(rule, frame, "comparison")
 
 
-def attention(results: Results) -> Iterator[Listing]:
+def attention(results: FitSet) -> Iterator[Listing]:
     if len(results.fits) == 1:
         return
     frame, labels = results.text_table("fits"), results.label_names
@@ -89,14 +89,14 @@ def attention(results: Results) -> Iterator[Listing]:
         yield listing(caption, columns, "fits", _MOST_ENTRIES)
 
 
-def efforts(results: Results) -> Iterator[Listing]:
+def efforts(results: FitSet) -> Iterator[Listing]:
     frame = results.text_table("fits")
     if 1 < len(frame) <= _MOST_DOUBTFUL:
         frame["message"] = frame["message"].where(frame["status"].isin(TRUSTED), "see above")
         yield listing("How each fit ended.", frame, "fits")
 
 
-def own_tables(results: Results) -> Iterator[Listing]:
+def own_tables(results: FitSet) -> Iterator[Listing]:
     for name in results.table_names():
         if name not in _STANDARD:
             frame = for_reading(results, name)

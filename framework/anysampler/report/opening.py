@@ -9,7 +9,7 @@ from typing import Any
 
 from anysampler.core.table import Table
 from anysampler.fitting.loop import TRUSTED
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
 
 _MEANINGS = {
     "ok": "The sampler's checks passed, so the draws stand for the posterior under this model.",
@@ -27,7 +27,7 @@ class Verdict:
     details: list[str]
 
 
-def verdict(results: Results) -> Verdict:
+def verdict(results: FitSet) -> Verdict:
     status, fits = results.status, results.fits
     if len(fits) == 1:
         details = [_MEANINGS[status], fits[0].message[:1].upper() + fits[0].message[1:]]
@@ -45,7 +45,7 @@ def verdict(results: Results) -> Verdict:
     return Verdict(status, headline, details)
 
 
-def facts(results: Results) -> dict[str, list[str]]:
+def facts(results: FitSet) -> dict[str, list[str]]:
     """Lines of text under each heading."""
     manifest, fits = results.manifest, results.fits
     variants = [manifest["variants"][at] for at in dict.fromkeys(fit.variant for fit in fits)]
@@ -68,7 +68,7 @@ def facts(results: Results) -> dict[str, list[str]]:
     return {heading: lines for heading, lines in found.items() if lines}
 
 
-def _data(results: Results) -> list[str]:
+def _data(results: FitSet) -> list[str]:
     manifest = results.manifest
     lines = list(manifest["notes"])
     if not lines:
@@ -87,7 +87,7 @@ def _data(results: Results) -> list[str]:
     return lines
 
 
-def _priors(results: Results) -> list[str]:
+def _priors(results: FitSet) -> list[str]:
     described: dict[str, dict[str, None]] = {}
     for fit in results.fits:
         for name, prior in fit.priors.items():

@@ -13,12 +13,12 @@ from anysampler.core.outputs import Plot
 from anysampler.fitting.fit import Fit
 from anysampler.report.marks import WIDTH, name_rows, short
 from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities, varying
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_DOTS = 30, 4, 1000
 
 
-def estimates_plot(results: Results, fits: Sequence[Fit]) -> Plot | None:
+def estimates_plot(results: FitSet, fits: Sequence[Fit]) -> Plot | None:
     every = quantities(fits, derived=True)
     if not every:
         return None
@@ -73,7 +73,7 @@ def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
     axes.plot([low, middle, high], [at] * 3, "o-", markevery=[1], color=colour)
 
 
-def comparison_plot(results: Results) -> Plot | None:
+def comparison_plot(results: FitSet) -> Plot | None:
     counts = results.text_table("comparison_counts")
     counts = counts[counts.iloc[:, -1] > 0]
     if not 0 < len(counts) <= _MOST_ROWS or counts.iloc[:, -1].max() < 5:

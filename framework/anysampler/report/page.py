@@ -12,15 +12,15 @@ from jinja2 import Environment, StrictUndefined
 
 from anysampler.core.errors import InputError, blaming
 from anysampler.core.outputs import Plot
+from anysampler.planning.paths import unrooted
 from anysampler.report import canvas, listings
 from anysampler.report.catalogue import Catalogue, Section
 from anysampler.report.listings import Listing
 from anysampler.report.opening import facts, verdict
-from anysampler.study.folder import files_of
-from anysampler.study.paths import unrooted
-from anysampler.study.recognition import ChangedModel
-from anysampler.study.results import Results
-from anysampler.study.written import PAGE, RECORDS, Written, figures_on, of_report
+from anysampler.results.fit_set import FitSet
+from anysampler.results.recognition import ChangedModel
+from anysampler.storage.folder import files_of
+from anysampler.storage.written import PAGE, RECORDS, Written, figures_on, of_report
 
 _TITLES: dict[Section, str] = {
     "attention": "Needs attention",
@@ -55,7 +55,7 @@ class _Part:
     faults: list[str] = field(default_factory=list)
 
 
-def write_report(results: Results, folder: Path) -> Path:
+def write_report(results: FitSet, folder: Path) -> Path:
     """Returns the page's path. A figure that cannot be drawn leaves its cause in its place."""
     own = results.folder is not None and folder.resolve() == results.folder.resolve()
     if own and len(results.fits) < results.manifest["fits"]:
@@ -82,7 +82,7 @@ def _require_no_worse(parts: list[_Part], page: Path) -> None:
             raise InputError("\n".join([f"{page} is kept, since a new one would show errors:", *faults]))
 
 
-def _parts(results: Results, catalogue: Catalogue, written: Written, stage: Path) -> dict[Section, _Part]:
+def _parts(results: FitSet, catalogue: Catalogue, written: Written, stage: Path) -> dict[Section, _Part]:
     parts = {section: _Part(title) for section, title in _TITLES.items()}
     parts["attention"].tables.extend(listings.attention(results))
     parts["summary"].tables.extend(listings.summaries(results))
@@ -96,7 +96,7 @@ def _parts(results: Results, catalogue: Catalogue, written: Written, stage: Path
     return parts
 
 
-def _page(results: Results, parts: dict[Section, _Part]) -> str:
+def _page(results: FitSet, parts: dict[Section, _Part]) -> str:
     parts = {key: replace(it, faults=list(map(unrooted, it.faults))) for key, it in parts.items()}
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -16,8 +16,8 @@ from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.report.marks import legend, panels, short
 from anysampler.report.quantities import Series, finite
-from anysampler.study.predict import predictions
-from anysampler.study.results import Results
+from anysampler.results.fit_set import FitSet
+from anysampler.results.predict import predictions
 
 _MOST_FITS, _MOST_ROWS, _MOST_PANELS, _MOST_VALUES = 24, 6000, 12, 2_000_000
 _MOST_SINGLY, _BINS = 100, 20
@@ -32,7 +32,7 @@ class _Replicas:
     predicted: Array
 
 
-def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plot | None:
+def predictive_plot(results: FitSet, series: Sequence[Series], key: str) -> Plot | None:
     series = [it for it in series if _responses(results, it.fits[0])]
     if not series:
         return None
@@ -51,7 +51,7 @@ def predictive_plot(results: Results, series: Sequence[Series], key: str) -> Plo
     return Plot(caption, partial(_draw, results, series, key))
 
 
-def _responses(results: Results, fit: Fit) -> list[str]:
+def _responses(results: FitSet, fit: Fit) -> list[str]:
     """Those that the model can predict and that the data hold."""
     model = results.models.of(fit)
     if not (model.defines("simulate") or model.defines("predict")):
@@ -64,7 +64,7 @@ def _some(series: Series) -> list[Fit]:
     return [series.fits[at] for at in spaced(len(series.fits), _MOST_FITS)]
 
 
-def _replicas(results: Results, series: Series, rng: Rng) -> dict[str, _Replicas]:
+def _replicas(results: FitSet, series: Series, rng: Rng) -> dict[str, _Replicas]:
     fits = _some(series)
     # A slow simulator is given few evaluations, and its report must not cost more than its fit did.
     draws = int(np.clip((fits[0].evaluations or 10**6) // 20, 100, 1000))
@@ -79,8 +79,8 @@ def _replicas(results: Results, series: Series, rng: Rng) -> dict[str, _Replicas
     }
 
 
-def _replicate(results: Results, fit: Fit, draws: int, most_rows: int, rng: Rng) -> dict[str, _Replicas]:
-    fitted, table = results.fitted(fit), Table(fit.table)
+def _replicate(results: FitSet, fit: Fit, draws: int, most_rows: int, rng: Rng) -> dict[str, _Replicas]:
+    fitted, table = results.posterior(fit), Table(fit.table)
     data = guarded(fitted.model.prepare_prediction, table, fitted.data)
     observed = {name: table[name].astype(float) for name in _responses(results, fit)}
     answered = {name: np.flatnonzero(np.isfinite(y)) for name, y in observed.items()}
@@ -93,7 +93,7 @@ def _replicate(results: Results, fit: Fit, draws: int, most_rows: int, rng: Rng)
     return {name: _Replicas(observed[name][kept[name]], y) for name, y in join(parts).items()}
 
 
-def _draw(results: Results, series: Sequence[Series], key: str, figure: Figure) -> None:
+def _draw(results: FitSet, series: Sequence[Series], key: str, figure: Figure) -> None:
     rng = np.random.default_rng(results.manifest["seed"])
     shown = [(it, name, y) for it in series for name, y in _replicas(results, it, rng).items()][:_MOST_PANELS]
     if len(shown) == 1 and len(np.unique(shown[0][2].observed)) >= 8:

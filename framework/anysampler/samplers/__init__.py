@@ -1,1 +1,1 @@
-"""The built-in samplers, and the parts that they share."""
+"""The built-in samplers, one to a file."""

@@ -14,10 +14,10 @@ from anysampler.core.arrays import Array, Params, Rng, join, take
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
-from anysampler.samplers.closest import adequacy, adjusted, fewest_adequate
-from anysampler.samplers.mixture import Mixture, fit_mixture
-from anysampler.samplers.simulating import Approximate
-from anysampler.samplers.weights import effective_size, normalised, resample
+from anysampler.montecarlo.approximate import Approximate
+from anysampler.montecarlo.closest import adequacy, adjusted, fewest_adequate
+from anysampler.montecarlo.mixture import Mixture, fit_mixture
+from anysampler.montecarlo.weights import effective_size, normalised, resample
 
 _PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
 # A proposal is this much wider than the last population. Part is wider still, to keep the weights even.

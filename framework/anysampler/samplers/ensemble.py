@@ -11,7 +11,7 @@ from anysampler.core.arrays import Array, Params, Rng
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.samplers.chains import LOG_DENSITY, Chains, jump
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, jump
 
 _MOVE_SHARES, _MOVE_SHARES_AMONG_MODES = (0.6, 0.3, 0.1), (0.4, 0.2, 0.4)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.

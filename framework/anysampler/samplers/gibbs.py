@@ -11,9 +11,9 @@ from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.core.update import Update
-from anysampler.samplers.chains import LOG_DENSITY, Chains, jump
-from anysampler.samplers.mixture import covariance_root
-from anysampler.samplers.slicing import slice_step
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, jump
+from anysampler.montecarlo.mixture import covariance_root
+from anysampler.montecarlo.slicing import slice_step
 
 _MOST_ROTATED = 200
 

@@ -13,10 +13,10 @@ from anysampler.core.arrays import Array, Rng
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
-from anysampler.samplers.lattice import Lattice, box, neighbours
-from anysampler.samplers.mixture import Mixture, fit_mixture
-from anysampler.samplers.modes import search
-from anysampler.samplers.weights import log_sum, normalised, resample
+from anysampler.montecarlo.lattice import Lattice, box, neighbours
+from anysampler.montecarlo.mixture import Mixture, fit_mixture
+from anysampler.montecarlo.modes import search
+from anysampler.montecarlo.weights import log_sum, normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0

@@ -14,7 +14,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng, join, take
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
-from anysampler.samplers.simulating import Approximate
+from anysampler.montecarlo.approximate import Approximate
 
 _WINDOW = 300
 _BEST = 5

@@ -11,8 +11,8 @@ from anysampler.core.arrays import Array, Rng, spaced
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
-from anysampler.samplers.mixture import Mixture
-from anysampler.samplers.tempering import Tempering
+from anysampler.montecarlo.mixture import Mixture
+from anysampler.montecarlo.tempering import Tempering
 
 _MOST_EVIDENCE_ERROR = 0.15
 

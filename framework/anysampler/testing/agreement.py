@@ -18,7 +18,7 @@ from anysampler.core.calls import guarded
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.fitting.preflight import close
-from anysampler.testing.designs import Unusable, affordable, having, imagine
+from anysampler.testing.designs import Unusable, affordable, having, simulated_case
 from anysampler.testing.findings import Chance, Skipped
 from anysampler.testing.ranks import from_uniform, odds, rank, worst
 
@@ -78,7 +78,7 @@ def _simulations(
     problem: Problem, axes: Array, bounds: Array, rng: Rng
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Each true point, its place in the row along each axis, those rows, and their log likelihoods."""
-    anchor, pilot = imagine(problem, rng)
+    anchor, pilot = simulated_case(problem, rng)
     centre, each = problem.space.unconstrain(anchor, rng)[0], np.arange(len(axes))
     low, high = bounds[:, axes]
     steps = _widths(pilot, centre, axes, 2 * (high - low) / _CANDIDATES) / 2
@@ -149,7 +149,7 @@ def rows_are_read(problem: Problem, chance: Chance) -> None:
     for _ in range(40):
         if not unread:
             return
-        truth, simulated = imagine(problem, rng)
+        truth, simulated = simulated_case(problem, rng)
         others = problem.simulate(problem.space.sample(rng, 16), rng)
         before = simulated.log_likelihood(truth)[0]
         for row in sorted(unread):
@@ -193,7 +193,7 @@ def summaries_agree(problem: Problem, chance: Chance) -> None:
     rng, draws, n = chance.rng(), 5, affordable(problem, 100, most=500, fewest=50)
     level = chance.level / draws / _MOST_SUMMARIES
     for _ in range(draws):
-        truth = imagine(problem, rng)[0]
+        truth = simulated_case(problem, rng)[0]
         twins = take(truth, np.zeros(n, np.intp))
         quick, plain = problem.summaries(twins, rng), problem.calls.summaries(problem.simulate(twins, rng))
         if quick.shape != plain.shape:

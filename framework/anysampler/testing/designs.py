@@ -11,9 +11,9 @@ from anysampler.core.arrays import Params, Rng, spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.problem import Problem
-from anysampler.study.config import Config
-from anysampler.study.plan import Job, Plan
-from anysampler.study.variants import variants
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Job, Plan
+from anysampler.planning.variants import variants
 
 SIMULATIONS = 100
 
@@ -113,7 +113,7 @@ def having(problem: Problem, y: Params) -> Problem:
         raise Unusable(f"the model refuses its own simulation: {error}") from None
 
 
-def imagine(problem: Problem, rng: Rng) -> tuple[Params, Problem]:
+def simulated_case(problem: Problem, rng: Rng) -> tuple[Params, Problem]:
     """One draw from the priors, and the problem whose data were simulated at it."""
     for _ in range(_ATTEMPTS):
         p = problem.space.sample(rng, 1)

@@ -13,7 +13,7 @@ from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced,
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.samplers.gibbs import apply_update
-from anysampler.testing.designs import affordable, imagine
+from anysampler.testing.designs import affordable, simulated_case
 from anysampler.testing.findings import Chance, Skipped
 from anysampler.testing.ranks import odds
 
@@ -34,7 +34,7 @@ def updates_keep_posterior(problem: Problem, chance: Chance) -> str:
     count = affordable(problem, evaluations, most=600, fewest=60)
     changes: dict[tuple[int, str], list[float]] = defaultdict(list)
     for _ in range(count):
-        truth, simulated = imagine(problem, rng)
+        truth, simulated = simulated_case(problem, rng)
         if len(simulated.updates) != len(names):
             continue
         for sign, values in _signs(simulated, _path(simulated, truth, rng), steps, rng).items():

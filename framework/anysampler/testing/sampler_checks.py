@@ -11,9 +11,9 @@ from anysampler.core.arrays import Array, batch_size
 from anysampler.core.errors import ModelError
 from anysampler.core.sampler import Draws, Sampler
 from anysampler.fitting.diagnostics import ess_and_rhat
-from anysampler.fitting.loop import TRUSTED, Checkpoint, Outcome, advance, sample
+from anysampler.fitting.loop import TRUSTED, Checkpoint, Sampled, advance, sample
 from anysampler.fitting.preflight import flat
-from anysampler.study import codec
+from anysampler.storage import codec
 from anysampler.testing.findings import Chance, Checks, Skipped
 from anysampler.testing.known import Counts, Known, Line
 from anysampler.testing.randomness import no_global_state
@@ -30,9 +30,9 @@ class _Runs:
 
     def __init__(self, sampler: Sampler, chance: Chance) -> None:
         self.sampler, self.chance = sampler, chance
-        self._plain: dict[str, tuple[Outcome, int]] = {}
+        self._plain: dict[str, tuple[Sampled, int]] = {}
 
-    def run(self, model: Known, seed: int, **changes: int) -> tuple[Outcome, int]:
+    def run(self, model: Known, seed: int, **changes: int) -> tuple[Sampled, int]:
         """The outcome, and how many evaluations the model counted."""
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
@@ -44,7 +44,7 @@ class _Runs:
             raise ModelError(f"a fit failed: {outcome.message}")
         return outcome, sum(calls)
 
-    def plain(self, model: Known) -> tuple[Outcome, int]:
+    def plain(self, model: Known) -> tuple[Sampled, int]:
         if repr(model) not in self._plain:
             self._plain[repr(model)] = self.run(model, self.chance.seed)
         return self._plain[repr(model)]
@@ -105,7 +105,7 @@ def _resumes(runs: _Runs) -> None:
         result = advance(Line().problem(), copy.deepcopy(runs.sampler), runs.chance.seed, resumed, seconds=0)
         if resumed and codec.encode(resumed.state) != before:
             raise ModelError("`step` changed the state that it was given. Build a new one, and copy arrays.")
-        if isinstance(result, Outcome):
+        if isinstance(result, Sampled):
             break
         saved = codec.encode(vars(result))
     if not _same(unbroken, result.draws):

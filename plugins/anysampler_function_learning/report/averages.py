@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from anysampler import Array, Columns, Fitted, InputError, Study
+from anysampler import Array, Columns, InputError, Posterior, Study
 from anysampler_function_learning.report.cells import QUANTILES, Layout, affordable, evenly, intervals
 
 MODEL = "model.name"
@@ -26,7 +26,7 @@ _MOST_CURVES = 6
 class Labels:
     """The distinct values of some labels, numbered in order of appearance or else alphabetically."""
 
-    def __init__(self, names: Sequence[str], fits: Sequence[Fitted], alphabetical: bool = False) -> None:
+    def __init__(self, names: Sequence[str], fits: Sequence[Posterior], alphabetical: bool = False) -> None:
         keys = [tuple(fit.labels[name] for name in names) for fit in fits]
         self.names, self.values = list(names), list(dict.fromkeys(keys))
         if alphabetical:

@@ -1,0 +1,1 @@
+"""Running a plan: here, on local processes or on Dask."""

@@ -1,0 +1,116 @@
+"""Carries out a plan: resumes what its folder holds, saves each fit as it ends, and writes the outputs."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from anysampler.core.calls import guarded
+from anysampler.core.errors import refusing_exit
+from anysampler.execution.pools import Pool
+from anysampler.execution.progress import progress_bar
+from anysampler.execution.schedule import Schedule
+from anysampler.execution.work import Paused
+from anysampler.fitting.fit import Fit, as_columns
+from anysampler.fitting.loop import Checkpoint
+from anysampler.planning.paths import holds_paths, unrooted
+from anysampler.planning.plan import Plan
+from anysampler.results.fit_set import FitSet
+from anysampler.results.recognition import Models
+from anysampler.storage.codec import storable
+from anysampler.storage.folder import claimed, default_folder, export, resumable, stored
+from anysampler.storage.manifest import manifest as describe
+from anysampler.storage.manifest import project
+from anysampler.storage.store import Store
+
+R = TypeVar("R", bound=FitSet)
+
+_BETWEEN_CHECKPOINTS = 2.0
+
+
+@refusing_exit()
+def run_plan(
+    plan: Plan,
+    kind: type[R],
+    pool: Pool,
+    out: Path | Callable[[str], Path] | None = None,
+    *,
+    overwrite: bool = False,
+    progress: bool = True,
+    tell: Callable[[str], None] = lambda message: None,
+    then: Callable[[R], object] = lambda results: None,
+) -> R:
+    """`out` may be a function of a name particular to this run. `then` runs under the folder's lock."""
+    manifest, seed = describe(plan, stored=bool(out)), plan.config.seed
+    if callable(out):
+        out = default_folder(
+            out, plan.config.name, (manifest["hashes"], seed), partial(resumable, plan, manifest)
+        )
+    with claimed(out, plan, manifest, overwrite) if out else nullcontext() as store:
+        manifest["seed"] = secrets.randbelow(2**32) if seed is None else seed
+        if store and out:
+            manifest = store.read("run").get("manifest", manifest) | {"project": project(plan, manifest, out)}
+            store.write([("run", "manifest", manifest)])
+        fits = _fit_all(plan, manifest["seed"], pool, store, progress, tell)
+        models = Models(manifest, {at: variant.model for at, variant in enumerate(plan.variants)})
+        results = kind(manifest, fits, {}, models, out)
+        try:
+            for model, study in results.families("study_tables"):
+                tables = guarded(model.study_tables, study)
+                results.study_tables |= {name: as_columns(name, table) for name, table in tables.items()}
+        finally:
+            if store and out:
+                export(results, out, store)
+        then(results)
+    return results
+
+
+def _record(fit: Fit) -> dict[str, Any]:
+    """Derived options that cannot be stored, or shared, are derived again when they are needed."""
+    kept = storable(fit.resolved) and not holds_paths(fit.resolved)
+    return vars(fit) | {"resolved": fit.resolved if kept else None}
+
+
+def _fit_all(
+    plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
+) -> list[Fit]:
+    fits = stored(store, "fit", Fit)
+    paused: dict[int, Checkpoint] = dict(stored(store, "checkpoint", Paused))
+    # A failure may have come from outside, such as a lack of memory, so it is tried again.
+    fits = {index: fit for index, fit in fits.items() if fit.status != "failed"}
+    total = len(plan.jobs)
+    if fits or paused:
+        tell(f"Resuming: {len(fits):,} of {total:,} fits are done, and {len(paused):,} part done.")
+    tasks = [(job, paused.get(job.index)) for job in plan.jobs if job.index not in fits]
+    saved: dict[int, float] = {}
+    with pool, progress_bar("Fitting", total, progress) as show:
+        for news in Schedule(tasks, seed, pool):
+            records: list[tuple[str, int | str, Any]] = []
+            for index, result in news:
+                if isinstance(result, Fit):
+                    priors = {name: unrooted(text) for name, text in result.priors.items()}
+                    fits[index] = replace(result, message=unrooted(result.message), priors=priors)
+                    paused.pop(index, None)
+                    records += (
+                        [("fit", index, _record(fits[index])), ("checkpoint", index, None)] if store else []
+                    )
+                    continue
+                paused[index] = result
+                if time.monotonic() - saved.setdefault(index, time.monotonic() - 1) >= _BETWEEN_CHECKPOINTS:
+                    saved[index] = time.monotonic()
+                    if store and storable(result.state):
+                        records.append(("checkpoint", index, vars(result)))
+                    elif store:
+                        saved[index] = math.inf
+                        tell(
+                            "The sampler's state is not plain data, so this fit would resume from its start."
+                        )
+            if store and records:
+                store.write(records)
+            show(len(fits) + sum(checkpoint.progress for checkpoint in paused.values()))
+    return [fits[job.index] for job in plan.jobs]

@@ -1,0 +1,1 @@
+"""The methods that the samplers are built from."""

@@ -1,0 +1,1 @@
+"""From a config and a table to the list of fits."""

@@ -1,0 +1,218 @@
+"""The fits of a study, and the tables made from them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params
+from anysampler.core.calls import guarded
+from anysampler.core.errors import InputError, unknown
+from anysampler.core.model import Model
+from anysampler.core.outputs import Posterior, Study
+from anysampler.core.table import Table
+from anysampler.fitting.fit import Fit
+from anysampler.fitting.loop import TRUSTED
+from anysampler.fitting.summary import STATISTICS
+from anysampler.planning.plan import FIT_COLUMNS
+from anysampler.results import netcdf
+from anysampler.results.compare import comparison
+from anysampler.results.labels import meant, typed
+from anysampler.results.recognition import Models
+from anysampler.results.statuses import pooled_statuses, warn_if_untrusted, with_status, worst
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from xarray import DataTree
+
+
+class FitSet:
+    def __init__(
+        self,
+        manifest: dict[str, Any],
+        fits: list[Fit],
+        study_tables: dict[str, Params],
+        models: Models,
+        folder: Path | None,
+    ) -> None:
+        self.manifest = manifest
+        self.fits = fits
+        self.study_tables = study_tables
+        self.folder = folder
+        self.models = models
+        self._all_fits = fits
+        self._texts: dict[str, set[str]] = {}
+        self._selected = False
+
+    @property
+    def label_names(self) -> list[str]:
+        return [*self.manifest["sweep"], *self.manifest["by"], *self.manifest["keep"]]
+
+    @property
+    def status(self) -> str:
+        """The worst of the fits' statuses."""
+        return worst(fit.status for fit in self.fits)
+
+    @property
+    def trusted(self) -> bool:
+        return self.status in TRUSTED
+
+    @property
+    def fit(self) -> Fit:
+        """The only fit."""
+        if len(self.fits) > 1:
+            example = ", ".join(f"{key!r}: {value!r}" for key, value in self.fits[0].labels.items())
+            raise InputError(f"there are {len(self.fits):,} fits. Choose one, as in .select({{{example}}}).")
+        return self.fits[0]
+
+    @property
+    def draws(self) -> dict[str, Array]:
+        """The only fit's draws by name: ``(draws,)`` for a scalar and ``(draws, k)`` for a vector."""
+        if not self.fit.draws and self.fit.status not in TRUSTED:
+            raise InputError(f"the fit has no draws: {self.fit.message}")
+        warn_if_untrusted(self.fits)
+        return {name: x[:, 0] if self.fit.entries[name] is None else x for name, x in self.fit.draws.items()}
+
+    def select(self, labels: Mapping[str, Any] = {}, /, **named: Any) -> Self:
+        """The fits with these labels, or with any in a list. `fit_to` or `model` will do for a swept key."""
+        chosen = copy.copy(self)
+        chosen._selected = True
+        for key, wanted in {**labels, **named}.items():
+            names = [it for it in self.label_names if it == key]
+            names = names or [
+                it for it in self.manifest["sweep"] if it == f"{key}.name" or it.endswith(f".{key}")
+            ]
+            if len(names) != 1:
+                raise unknown("label", key, self.label_names)
+            present = dict.fromkeys(fit.labels[names[0]] for fit in chosen.fits)
+            several = isinstance(wanted, Iterable) and not isinstance(wanted, str | Mapping)
+            values = {meant(value, present) for value in (wanted if several else [wanted])}
+            for value in values - present.keys():
+                raise unknown(f"value of {names[0]}", value, present)
+            chosen.fits = [fit for fit in chosen.fits if fit.labels[names[0]] in values]
+        return chosen
+
+    # Tables
+
+    def summary(self) -> DataFrame:
+        return self.table("summary")
+
+    def table_names(self) -> list[str]:
+        compared = ["comparison", "comparison_counts"] if self.manifest["sweep"] else []
+        own = (name for fit in self.fits for name in fit.tables)
+        return list(dict.fromkeys(["summary", "fits", *compared, *own, *self.study_tables]))
+
+    def table(self, name: str) -> DataFrame:
+        """Any table of the run folder, by its name without ``.csv``."""
+        return self.typed(self.text_table(name))
+
+    def typed(self, frame: DataFrame, others: bool = False) -> DataFrame:
+        """With labels, and text columns of the data such as IDs, in the type that suits the whole study."""
+        for fit in () if self._texts else self._all_fits:
+            columns = {name: x.tolist() for name, x in fit.table.items() if x.dtype.kind == "U"}
+            for name, texts in (columns | {name: [text] for name, text in fit.labels.items()}).items():
+                self._texts.setdefault(name, set()).update(texts)
+        return typed(frame, self._texts, others)
+
+    def text_table(self, name: str) -> DataFrame:
+        """A table as it is written, with its labels as text."""
+        frame = self._bare_table(name)
+        if name in ("fits", "comparison_counts"):
+            return frame
+        if name == "comparison":
+            return with_status(frame, (fit.status for fit in self.fits))
+        if name != "summary" and name in self.study_tables:
+            return with_status(frame, pooled_statuses(frame, self._all_fits))
+        parts = [(fit, fit.summary if name == "summary" else fit.tables.get(name, {})) for fit in self.fits]
+        return with_status(frame, (fit.status for fit, table in parts for _ in range(rows_of(table))))
+
+    def _bare_table(self, name: str) -> DataFrame:
+        from pandas import DataFrame
+
+        if name not in self.table_names():
+            raise unknown("table", name, self.table_names())
+        if name == "summary":
+            parts = [(fit.labels, fit.summary) for fit in self.fits if fit.summary]
+            return stack(parts) if parts else DataFrame(columns=[*self.label_names, "parameter", *STATISTICS])
+        if name == "fits":
+            rows = [
+                fit.labels | {column: getattr(fit, column) for column in FIT_COLUMNS} for fit in self.fits
+            ]
+            return DataFrame(rows).astype({"tolerance": float, "log_evidence": float}).round({"seconds": 3})
+        if name == "comparison":
+            return DataFrame(comparison(self.fits, self.manifest["by"])).astype({"best": "boolean"})
+        if name == "comparison_counts":
+            grouped = self._bare_table("comparison").groupby(
+                [*self.manifest["sweep"], *self.manifest["keep"]], sort=False
+            )
+            return grouped["best"].agg(best="sum", compared="count").reset_index()
+        if name not in self.study_tables:
+            return stack([(fit.labels, fit.tables[name]) for fit in self.fits if name in fit.tables])
+        frame = DataFrame(self.study_tables[name])
+        for key in frame.columns.intersection(self.label_names) if self._selected else ():
+            frame = frame[frame[key].isin({fit.labels[key] for fit in self.fits})].reset_index(drop=True)
+        return frame
+
+    def to_datatree(self) -> DataTree:
+        """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
+        from xarray import Dataset, DataTree
+
+        attrs = netcdf.attributes(self)
+        groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
+        return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
+
+    # Whatever needs the model's code
+
+    def model(self, variant: int) -> Model:
+        return self.models[variant]
+
+    def require_same_models(self) -> None:
+        """Refuse to go on with a model that does not compute what it did when it was fitted."""
+        for fit in self.fits:
+            if fit.count:
+                self.models.require_unchanged(fit)
+
+    def posterior(self, fit: Fit) -> Posterior:
+        model = self.models.of(fit)
+        return Posterior(
+            fit.labels, fit.status, model, guarded(model.prepare, Table(fit.table)), fit.params()
+        )
+
+    def families(self, method: str) -> Iterator[tuple[Model, Study]]:
+        """For each implementation of an output method among the models, one such model and its fits."""
+        members: dict[object, list[Fit]] = {}
+        for fit in self.fits:
+            if fit.count and self.model(fit.variant).defines(method):
+                members.setdefault(getattr(type(self.model(fit.variant)), method), []).append(fit)
+        for fits in members.values():
+            family = copy.copy(self)
+            family.fits, fitted = fits, [self.posterior(fit) for fit in fits]
+            sweep, by, keep = (tuple(self.manifest[key]) for key in ("sweep", "by", "keep"))
+            yield fitted[0].model, Study(fitted, sweep, by, keep, family._bare_table)
+
+
+def rows_of(table: Mapping[str, Any]) -> int:
+    return len(next(iter(table.values()), ()))
+
+
+def stack(parts: Sequence[tuple[Mapping[str, str], Mapping[str, Any]]]) -> DataFrame:
+    """Tables one below another, each behind its labels. A column that a table lacks is blank there."""
+    from pandas import DataFrame
+
+    counts = [rows_of(table) for _, table in parts]
+    columns = {
+        key: np.array([labels[key] for labels, _ in parts], object).repeat(counts) for key in parts[0][0]
+    }
+    for key in dict.fromkeys(key for _, table in parts for key in table):
+        kind = next(np.asarray(table[key]).dtype.kind for _, table in parts if key in table)
+        blank = "" if kind in "UO" else np.nan
+        pieces = [
+            table[key] if key in table else np.full(n, blank)
+            for (_, table), n in zip(parts, counts, strict=True)
+        ]
+        columns[f"{key}_" if key in columns else key] = np.concatenate(pieces)
+    return DataFrame(columns)

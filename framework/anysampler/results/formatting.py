@@ -1,0 +1,70 @@
+"""Results as a person reads them, on the terminal or on the page."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anysampler.results.fit_set import FitSet
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_LOCATIONS = ("mean", "median", "hdi_low", "hdi_high")
+
+
+def as_text(frame: DataFrame, minus: str = "-") -> list[list[str]]:
+    """Each row's cells, rounded for reading."""
+    headers = [str(header) for header in frame.columns]
+    rows = (dict(zip(headers, row, strict=True)) for row in frame.itertuples(index=False))
+    return [[_cell(header, row, minus) for header in headers] for row in rows]
+
+
+def _cell(header: str, row: Mapping[str, Any], minus: str) -> str:
+    from pandas import isna
+
+    value, sd, digits = row[header], row.get("sd"), 4
+    if isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, int | float | np.number):
+        return str(value)
+    x = float(value)
+    if header in ("rhat", "ess"):
+        return f"{x:.3f}" if header == "rhat" else f"{x:.0f}"
+    # A precise estimate of a large number needs more digits than its neighbours.
+    if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(x) < math.inf:
+        digits = int(np.clip(math.log10(abs(x) / sd) + 3, 4, 15))
+    return (f"{x:.0f}" if 10 ** (digits - 1) <= abs(x) < 1e12 else f"{x:.{digits}g}").replace("-", minus)
+
+
+def _tally(statuses: Iterable[str]) -> str:
+    counts = Counter(statuses)
+    return ", ".join(f"{count:,} {it}" if len(counts) > 1 else it for it, count in counts.items())
+
+
+def for_reading(results: FitSet, name: str) -> DataFrame:
+    """A table without its last column, the status, where the verdict beside it covers every row."""
+    frame = results.text_table(name)
+    if name in ("fits", "comparison_counts") or not results.trusted:
+        return frame
+    return frame.iloc[:, :-1] if (frame.iloc[:, -1] == results.status).all() else frame
+
+
+def across_groups(results: FitSet, summary: DataFrame) -> DataFrame:
+    """The quartiles of the posterior medians, for each variant, `keep` label and parameter."""
+    from pandas import DataFrame
+
+    keys = [*results.manifest["sweep"], *results.manifest["keep"], "parameter"]
+    grouped = summary.groupby(keys, sort=False)
+    medians = grouped["median"]
+    columns = {"fits": medians.size(), "median": medians.median()}
+    columns |= {"lower quartile": medians.quantile(0.25), "upper quartile": medians.quantile(0.75)}
+    if "status" in summary:
+        columns["status"] = grouped["status"].agg(_tally)
+    return DataFrame(columns, index=columns["fits"].index).reset_index(allow_duplicates=True)

@@ -1,0 +1,105 @@
+"""The draws in netCDF: one fit in ArviZ's layout, or a study's draws end to end."""
+
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from anysampler.core.arrays import Array
+from anysampler.fitting.fit import Fit
+
+if TYPE_CHECKING:
+    from anysampler.results.fit_set import FitSet
+
+Groups: TypeAlias = dict[str, dict[str, tuple[tuple[str, ...], Array]]]
+"""Each variable's dimensions and values, by group."""
+
+_ARVIZ_NAMES = {"log_density": "lp"}
+
+
+def groups(fits: list[Fit]) -> Groups:
+    return _single(fits[0]) if len(fits) == 1 else _stacked(fits)
+
+
+def attributes(results: "FitSet") -> dict[str, str]:
+    """Of the file and of each group, since a group is often taken alone."""
+    manifest = results.manifest
+    versions = manifest["versions"]
+    return {
+        "inference_library": "anysampler",
+        "inference_library_version": versions["anysampler"],
+        "seed": str(manifest["seed"]),
+        "status": results.status,
+        **({"message": results.fit.message} if len(results.fits) == 1 else {}),
+    }
+
+
+def write(results: "FitSet", stream: BinaryIO) -> None:
+    import h5netcdf
+    import h5py
+
+    with h5netcdf.File(stream, "w") as file:
+        file.attrs.update(attributes(results))
+        for group_name, variables in groups(results.fits).items():
+            group = file.create_group(group_name)
+            group.attrs.update(attributes(results))
+            group.dimensions = {
+                dim: n for dims, x in variables.values() for dim, n in zip(dims, x.shape, strict=True)
+            }
+            for name, (dims, x) in variables.items():
+                if x.dtype.kind == "U":
+                    group.create_variable(name, dims, h5py.string_dtype(), data=x.astype(object))
+                else:
+                    group.create_variable(name, dims, data=x.astype(np.int8) if x.dtype == bool else x)
+
+
+def _single(fit: Fit) -> Groups:
+    if not fit.draws:
+        return {}
+    shape = (fit.chains, fit.count // fit.chains)
+    axes = {dim: ((dim,), np.arange(n)) for dim, n in zip(("chain", "draw"), shape, strict=True)}
+    posterior: dict[str, Any] = dict(axes)
+    for name, x in fit.draws.items():
+        if (entries := fit.entries[name]) is None:
+            posterior[name] = (("chain", "draw"), x.reshape(shape))
+        else:
+            posterior[name] = (("chain", "draw", f"{name}_entry"), x.reshape(*shape, -1))
+            posterior[f"{name}_entry"] = ((f"{name}_entry",), np.array(entries))
+    scores = {
+        _ARVIZ_NAMES.get(name, name): (("chain", "draw"), x.reshape(shape)) for name, x in fit.scores.items()
+    }
+    return {"posterior": posterior, "sample_stats": axes | scores}
+
+
+def _stacked(fits: list[Fit]) -> Groups:
+    """Fits differ in their parameters, labels and numbers of draws, so each is padded with NaN."""
+    counts = np.array([fit.count if fit.draws else 0 for fit in fits])
+    rows = [slice(end - n, end) for end, n in zip(np.cumsum(counts), counts, strict=True)]
+    chain = [np.arange(n) // max(n // fit.chains, 1) for fit, n in zip(fits, counts, strict=True)]
+    posterior: dict[str, Any] = {
+        "fit": (("draw",), np.arange(len(fits), dtype=np.int32).repeat(counts)),
+        "chain": (("draw",), np.concatenate(chain).astype(np.int16)),
+    }
+    labels: dict[str, Any] = {
+        name.replace("/", "_"): (("fit",), np.array([fit.labels[name] for fit in fits]))
+        for name in fits[0].labels
+    }
+    labels["status"] = (("fit",), np.array([fit.status for fit in fits]))
+    for name in dict.fromkeys(name for fit in fits for name in fit.draws):
+        owners = [at for at, fit in enumerate(fits) if name in fit.draws]
+        values = np.full((counts.sum(), max(fits[at].draws[name].shape[1] for at in owners)), np.nan)
+        entries = np.full((len(fits), values.shape[1]), "", object)
+        for at in owners:
+            size = fits[at].draws[name].shape[1]
+            values[rows[at], :size], entries[at, :size] = fits[at].draws[name], fits[at].entries[name] or ""
+        if any(fits[at].entries[name] for at in owners):
+            posterior[name] = (("draw", f"{name}_entry"), values)
+            labels[f"{name}_label"] = (("fit", f"{name}_entry"), entries.astype(str))
+        else:
+            posterior[name] = (("draw",), values[:, 0])
+    stats = {}
+    for name in dict.fromkeys(name for fit in fits for name in fit.scores):
+        parts = [fit.scores.get(name, np.full(n, np.nan)) for fit, n in zip(fits, counts, strict=True)]
+        stats[_ARVIZ_NAMES.get(name, name)] = (("draw",), np.concatenate(parts))
+    return (
+        {"fits": labels, "posterior": posterior, "sample_stats": stats} if counts.any() else {"fits": labels}
+    )

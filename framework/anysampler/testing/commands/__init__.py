@@ -1,0 +1,1 @@
+"""`check` and `recover`, which put the kit to work on a config."""

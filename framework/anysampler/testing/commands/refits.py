@@ -1,0 +1,91 @@
+"""One simulated data set, fitted by the variant that made it and by that variant's rivals."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from anysampler.core.arrays import Params
+from anysampler.core.calls import guarded
+from anysampler.core.errors import InputError, blaming
+from anysampler.core.problem import Problem
+from anysampler.execution.work import failure
+from anysampler.fitting.fit import Fit, conclude
+from anysampler.fitting.loop import TRUSTED, sample
+from anysampler.fitting.summary import entry_names
+from anysampler.planning.plan import Job
+from anysampler.results.compare import comparison
+from anysampler.testing.designs import having, problem_of, simulated_case, streams
+
+_MODEL_SECTIONS = ("model.", "priors.", "fixed.")
+
+
+@dataclass(frozen=True)
+class Refit:
+    statuses: list[str]
+    """Of the variant's own fit, then its rivals'."""
+    message: str
+    """Of the first fit that is not trusted."""
+    estimates: Params = field(default_factory=dict)
+    """A row for each free number."""
+    best: list[int] = field(default_factory=list)
+    """The variants that fit best: several if they tie, and none if the comparison is undecided."""
+    metric: str = ""
+
+
+def rivals(jobs: Sequence[Job]) -> dict[int, list[Job]]:
+    """For each job's index, the jobs of other models that are scored on the very same rows."""
+    families: dict[Hashable, list[Job]] = defaultdict(list)
+    for job in jobs:
+        problem = job.variant.problem(job.table)
+        scored = guarded(problem.model.scored, problem.data)
+        rows = job.table.lines if scored is None else job.table.lines[scored]
+        shared = [(key, x) for key, x in job.labels.items() if not key.startswith(_MODEL_SECTIONS)]
+        families[*shared, *problem.model.responses(), job.table.lines.tobytes(), rows.tobytes()].append(job)
+    return {
+        job.index: [it for it in family if it is not job] for family in families.values() for job in family
+    }
+
+
+def refit(job: Job, others: list[Job], seed: int, index: int) -> Refit:
+    try:
+        with blaming("the simulation"):
+            truth, problem = simulated_case(problem_of(job), streams(job, seed, index)[0])
+    except InputError as error:
+        return Refit(["failed"], str(error))
+    seeds = streams(job, seed, index)[1].spawn(1 + len(others))
+    fits = [
+        _fit(it, problem.responses, own, bool(others)) for it, own in zip([job, *others], seeds, strict=True)
+    ]
+    rows = comparison(fits, by=[]) if others else []
+    return Refit(
+        [fit.status for fit in fits],
+        next((fit.message for fit in fits if fit.status not in TRUSTED), ""),
+        _estimates(problem, truth, fits[0]),
+        [fit.variant for fit, row in zip(fits, rows, strict=False) if row["best"]],
+        rows[0]["metric"] if rows else "",
+    )
+
+
+def _fit(job: Job, y: Params, seed: np.random.SeedSequence, compared: bool) -> Fit:
+    sampling, concluding = seed.spawn(2)
+    try:
+        with blaming("the fit"):
+            problem = having(problem_of(job), y)
+            outcome = sample(problem, job.variant.sampler, sampling)
+            fit = Fit(job.labels, job.variant_index, outcome.status, outcome.message)
+            return conclude(fit, problem, outcome, np.random.default_rng(concluding), compared)
+    except InputError as error:
+        return failure(job, str(error))
+
+
+def _estimates(problem: Problem, truth: Params, fit: Fit) -> Params:
+    free = problem.space.free
+    if not free or not fit.summary:
+        return {}
+    names = [entry for it in free for entry in entry_names(it.name, it.example.entries)]
+    truth = problem.space.align(truth, fit.draws)
+    # A summary starts with the free parameters, in this order.
+    summary = {key: fit.summary[key][: len(names)] for key in ("mean", "sd", "median", "hdi_low", "hdi_high")}
+    return {"parameter": np.array(names), "truth": np.hstack([truth[it.name][0] for it in free]), **summary}
