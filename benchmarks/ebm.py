@@ -44,7 +44,7 @@ def simulated(people, markers):
 
 def sweep_rate(cohort, steps):
     rng = np.random.default_rng(0)
-    problem = anysampler.Problem.build(EventBased(), anysampler.Table(cohort), Scaled())
+    problem = anysampler.TableProblem.build(EventBased(), anysampler.Table(cohort), Scaled())
     [(update, free)] = problem.updates
     p = problem.model.initial(problem.data, rng, 4)
     began = time.process_time()

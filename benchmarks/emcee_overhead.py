@@ -4,7 +4,8 @@ import emcee
 import numpy as np
 from measure import best, table
 
-from anysampler import HalfNormal, Model, Normal, Problem, Table
+from anysampler import HalfNormal, Model, Normal, Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
 from anysampler.samplers.ensemble import Emcee
 
@@ -39,7 +40,7 @@ def by_hand(x, y, rng):
 
 
 def through_anysampler(x, y, rng):
-    problem, sampler = Problem.build(Line(), Table({"x": x, "y": y}), Scaled()), Emcee()
+    problem, sampler = TableProblem.build(Line(), Table({"x": x, "y": y}), Scaled()), Emcee()
     starts = {"slope": rng.normal(2, 0.01, (4 * WALKERS, 1)), "sigma": rng.normal(1, 0.01, (4 * WALKERS, 1))}
     state = {"own": sampler.begin(problem, starts, {}, rng)}
     return lambda: sampler.walk(problem, state, np.ones(STEPS, bool), rng)

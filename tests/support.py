@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from anysampler import Model, Problem, Table
+from anysampler import Model, Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
 from anysampler.fitting.loop import sample
 from anysampler.planning.config import Config
@@ -17,13 +18,13 @@ LIKELIHOOD_SAMPLERS = ["emcee", "gibbs", "smc", "grid"]
 
 
 def problem_of(model, columns=None, priors={}, fixed={}, discrepancy=None):  # noqa: B006
-    return Problem.build(model, Table(columns or {"x": [0.0]}), discrepancy or Scaled(), priors, fixed)
+    return TableProblem.build(model, Table(columns or {"x": [0.0]}), discrepancy or Scaled(), priors, fixed)
 
 
 def example(name, changes={}):  # noqa: B006
     """The problem of an example's first fit."""
     job = Plan.of(Config.read(EXAMPLES / name / "config.toml").having(changes)).jobs[0]
-    return job.variant.problem(job.table)
+    return job.problem()
 
 
 def solve(problem, sampler, seed=1, **options):

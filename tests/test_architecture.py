@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 from support import ROOT
@@ -10,34 +11,28 @@ import anysampler
 from anysampler.registry import registry
 
 PACKAGE = ROOT / "framework" / "anysampler"
+_METHODS = {"core", "priors", "discrepancies", "montecarlo", "samplers"}
 MAY_IMPORT = {
     "core": set(),
     "priors": {"core"},
     "discrepancies": {"core"},
-    "samplers": {"core"},
+    "montecarlo": {"core"},
+    "samplers": {"core", "montecarlo"},
     "tables": {"core"},
     "lanes": {"core"},
     "compiled": set(),
     "user_files": {"core"},
     "registry": {"core", "user_files"},
-    "built_in": {"registry", "priors", "discrepancies", "samplers"},
-    "fitting": {"core", "registry"},
-    "study": {"core", "registry", "user_files", "tables", "fitting"},
-    "report": {"core", "fitting", "study"},
-    "testing": {
-        "core",
-        "registry",
-        "priors",
-        "discrepancies",
-        "samplers",
-        "tables",
-        "fitting",
-        "study",
-        "report",
-        "api",
-    },
-    "api": {"core", "tables", "fitting", "study", "report"},
+    "built_in": {"registry", *_METHODS},
+    "fitting": {"core", "montecarlo", "registry"},
+    "planning": {"core", "registry", "user_files", "tables", "fitting"},
+    "results": {"core", "registry", "user_files", "tables", "fitting", "planning"},
+    "storage": {"core", "user_files", "tables", "fitting", "planning", "results"},
+    "execution": {"core", "fitting", "planning", "results", "storage"},
+    "report": {"core", "fitting", "planning", "results", "storage"},
+    "api": {"core", "tables", "planning", "results", "storage", "execution", "report"},
 }
+MAY_IMPORT["testing"] = set(MAY_IMPORT)
 TOP = {"__init__", "__main__", "cli"}
 
 
@@ -59,6 +54,26 @@ def test_a_layer_imports_only_those_below_it(layer):
     for file in (it for it in PACKAGE.rglob("*.py") if layer_of(it) == layer):
         used = {name.split(".")[1] for name in imports(file) if name.startswith("anysampler.")}
         assert used <= MAY_IMPORT[layer] | {layer}, file
+
+
+def test_no_imports_go_in_a_circle():
+    """Imports inside functions, and those for type checking, count too."""
+    files = {
+        ".".join(file.relative_to(ROOT / top).with_suffix("").parts).removesuffix(".__init__"): file
+        for top in ("framework", "plugins")
+        for file in (ROOT / top).rglob("*.py")
+    }
+    graph = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imports(file)} & files.keys()
+        for module, file in files.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(files)
+    assert len(list(TopologicalSorter(MAY_IMPORT).static_order())) == len(MAY_IMPORT)
+
+
+def test_the_testing_kit_does_not_need_its_commands():
+    for file in set((PACKAGE / "testing").glob("*.py")) - {PACKAGE / "testing" / "__init__.py"}:
+        assert not [name for name in imports(file) if ".commands" in name], file
 
 
 def test_bundled_plugins_use_only_the_public_names():

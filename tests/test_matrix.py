@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from support import ROOT, assert_moments, solve
 
-from anysampler import InputError, Problem
+from anysampler import InputError
 from anysampler.core.arrays import take
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import require_pairing
 from anysampler.registry import registry
 from anysampler.testing.designs import bound
@@ -42,7 +43,7 @@ def answer(name):
     guess = solve(whole, "smc").draws.values
     whole = whole.with_responses(whole.simulate(take(guess, slice(1)), rng))
     for spare in sorted(whole.space.free, key=lambda it: (it.example.discrete, not it.parents)):
-        problem = Problem.build(whole.model, whole.table, whole.discrepancy, fixed=fixed)
+        problem = TableProblem.build(whole.model, whole.table, whole.discrepancy, fixed=fixed)
         p = problem.space.sample(rng, 400_000)
         with np.errstate(all="ignore"):
             log_likelihood = problem.log_likelihood(p)

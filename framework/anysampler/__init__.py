@@ -9,6 +9,7 @@ from anysampler.core.errors import InputError, ModelError
 from anysampler.core.model import Model, Need
 from anysampler.core.options import option
 from anysampler.core.outputs import Columns, Plot, Posterior, Study
+from anysampler.core.plotting import panels, short
 from anysampler.core.prior import Prior, PriorSpec
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
@@ -29,7 +30,7 @@ from anysampler.priors.continuous import (
     Uniform,
 )
 from anysampler.priors.elementwise import Elementwise
-from anysampler.priors.vectors import Dirichlet, Ordered, Permutation
+from anysampler.priors.vectors import Dirichlet, Ordered, Permutation, Stacked
 from anysampler.priors.wrapped import Scipy
 from anysampler.registry import hookimpl
 
@@ -72,6 +73,7 @@ __all__ = [
     "Rng",
     "Sampler",
     "Scipy",
+    "Stacked",
     "State",
     "StudentT",
     "Study",
@@ -86,7 +88,9 @@ __all__ = [
     "lanes",
     "load",
     "option",
+    "panels",
     "run",
+    "short",
     "simulate",
     "vector_exp",
 ]

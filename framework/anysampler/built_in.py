@@ -30,6 +30,7 @@ def anysampler_priors() -> dict[str, type]:
         vectors.Dirichlet,
         vectors.Ordered,
         vectors.Permutation,
+        vectors.Stacked,
         wrapped.Scipy,
     ]
     return {cls.__name__.lower(): cls for cls in classes}

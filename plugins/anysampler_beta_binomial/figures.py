@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from pandas import DataFrame
 
-from anysampler import Plot, Study
+from anysampler import Plot, Study, panels, short
 
 _Style: TypeAlias = dict[str, Any]
 
@@ -42,14 +42,12 @@ def figures(study: Study) -> dict[str, Plot]:
 
 def _draw(fits: list[tuple[str, DataFrame]], most: int, figure: Figure) -> None:
     columns = min(len(fits), 2)
-    rows = -(-len(fits) // columns)
     height = 0.8 + 0.24 * most if most <= _MOST_NAMED else 3.2 if columns == 1 else 2.3
-    figure.set_size_inches(5.5 if columns == 1 else 6.5, 0.4 + rows * height)
+    grid = panels(figure, len(fits), columns, height, 5.5 if columns == 1 else 6.5)
     draw = _by_name if most <= _MOST_NAMED else _by_rank if most <= _MOST_RANKED else _against_each_other
-    for at, (title, table) in enumerate(fits):
-        axes = figure.add_subplot(rows, columns, at + 1)
+    for axes, (title, table) in zip(grid, fits, strict=True):
         draw(axes, table)
-        axes.set_title(_short(title, 90 // columns))
+        axes.set_title(short(title, 90 // columns))
     styles = {"independent": _OWN, "hierarchical": _SHRUNK | {"ms": 5}}
     styles = (styles if most <= _MOST_RANKED else {"no shrinkage": _DIAGONAL}) | {"pooled": _POOLED}
     handles = [Line2D([], [], **style) for style in styles.values()]
@@ -64,7 +62,7 @@ def _by_name(axes: Axes, table: DataFrame) -> None:
     axes.plot(table["independent"], y, ms=5, **_OWN)
     axes.plot(mean, y, ms=5, **_SHRUNK)
     counts = zip(table["group"], table["successes"], table["trials"], strict=True)
-    axes.set_yticks(y, [f"{_short(name, 24)} ({k:,}/{n:,})" for name, k, n in counts])
+    axes.set_yticks(y, [f"{short(name, 24)} ({k:,}/{n:,})" for name, k, n in counts])
     axes.tick_params(axis="y", length=0)
     axes.set(xlabel="rate of success", ylim=(len(y) - 0.4, -0.6))
 
@@ -91,8 +89,3 @@ def _against_each_other(axes: Axes, table: DataFrame) -> None:
     dots = axes.scatter(own, table["hierarchical"], size, trials, norm=norm, lw=0, rasterized=dense, zorder=3)
     axes.figure.colorbar(dots, label="trials in the group", aspect=30)
     axes.set(xlabel="independent rate", ylabel="hierarchical rate")
-
-
-def _short(label: str, most: int) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"

@@ -31,7 +31,7 @@ def centre(mu):
 class Mean(Model):"""
 
 
-def posterior(folder="project", more=""):
+def fitted(folder="project", more=""):
     """The first mean, and whether anything was compiled, in a new process."""
     command = f"{FIT} --overwrite {more}".replace("project", folder).split()
     done = subprocess.run([sys.executable, "-m", "anysampler", *command], capture_output=True, text=True)

@@ -1,6 +1,6 @@
 """Calls into a model. Whether or not it is batched, batches go in, and come out with their shapes checked."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -31,20 +31,28 @@ class Calls:
         self.latest: Params | None = None
         """The last batch that it got."""
 
-    def pieces(self, p: Params) -> Iterator[Params]:
+    def pieces(self, p: Params) -> list[Params]:
         """A batch in pieces that are small enough to hand to the model."""
-        n = batch_size(p)
-        if n <= self.batch:
-            yield p
-        else:
-            yield from (take(p, slice(at, at + self.batch)) for at in range(0, n, self.batch))
+        starts = range(0, batch_size(p), self.batch)
+        return [p] if len(starts) <= 1 else [take(p, slice(at, at + self.batch)) for at in starts]
 
     def log_likelihood(self, p: Params) -> Array:
-        n = batch_size(p)
-        terms = self._numbers(self.each(self.model.log_likelihood, p, self.data), "log_likelihood")
+        terms = self.terms(self.model.log_likelihood, p)
+        return terms[:, 0] if terms.shape[1] == 1 else terms.sum(axis=1)
+
+    def terms(self, method: Callable[..., Any], p: Params) -> Array:
+        n, terms = batch_size(p), self._numbers(self.each(method, p, self.data), "log_likelihood")
         if terms.ndim == 0 or len(terms) != n:
             raise self._misshapen("log_likelihood", terms, f"({n}, terms) or ({n},)")
-        return terms if terms.ndim == 1 else terms.reshape(n, -1).sum(axis=1)
+        return terms.reshape(n, -1)
+
+    def step(self, step: Callable[..., Any], p: Params, free: frozenset[str], rng: Rng) -> Params:
+        """One step of a model's update: new values of `free`, and the update's memory."""
+        new = self.quantities(step, p, free, rng=rng)
+        for name in free:
+            if name not in new or new[name].shape != p[name].shape:
+                raise ModelError(f"an update that moves {name!r} must return it with shape {p[name].shape}.")
+        return {name: x for name, x in new.items() if name in free or name[0] == "_"}
 
     def responses(self, method: str, p: Params, rng: Rng) -> Params:
         """What `simulate` or `predict` gives, by response column."""

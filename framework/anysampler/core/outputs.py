@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from anysampler.core.model import Model
-
 Columns: TypeAlias = Mapping[str, Any]
 """A table, as arrays or lists of one length by column name."""
 
@@ -24,7 +22,7 @@ class Posterior:
 
     labels: Mapping[str, str]
     status: str
-    model: Model
+    model: Any
     data: Data
     p: Params
 

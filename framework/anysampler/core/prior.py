@@ -1,7 +1,7 @@
 """The abstract prior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -47,8 +47,8 @@ class Prior(Options, ABC):
         """Like `unconstrain`, but drawn among all the points that map to `x`."""
         return self.unconstrain(x)
 
-    def align(self, x: Array, draws: Array) -> Array:
-        """Of the values that mean the same as `x`, as angles a turn apart do, those nearest to `draws`."""
+    def align(self, x: Array) -> Array:
+        """Of the values that mean the same as these draws, as angles a turn apart do, the most compact."""
         return x
 
     @property
@@ -57,6 +57,11 @@ class Prior(Options, ABC):
         if self.labels is None and (self.shape is not None or self.size > 1):
             return [str(entry + 1) for entry in range(self.size)]
         return self.labels
+
+    @property
+    def axes(self) -> list[list[str]] | None:
+        """The labels of the rows and of the columns, if the entries are a matrix's, row after row."""
+        return None
 
     @property
     def size(self) -> int:
@@ -117,6 +122,10 @@ class Prior(Options, ABC):
         """Values of a scalar for a grid search: even in real space, over the central 99.8% of the prior."""
         low, high = np.quantile(self.unconstrain(self.sample(rng, 20_000)), [0.001, 0.999])
         return np.unique(self.constrain(np.linspace(low, high, points)[:, None])[0])
+
+
+def entries_of(axes: Sequence[Sequence[Any]]) -> list[str]:
+    return [f"{row}, {column}" for row in axes[0] for column in axes[1]]
 
 
 PriorSpec: TypeAlias = Prior | Callable[[Params], Prior]

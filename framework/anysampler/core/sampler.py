@@ -26,6 +26,9 @@ class Draws:
     """Left as None, independent draws count in full, and the run loop measures those of Markov chains."""
     tolerance: float | None = None
     log_evidence: float | None = None
+    log_evidence_se: float | None = None
+    statistics: Params = field(default_factory=dict)
+    """Further numbers for each draw, as ``(draws,)``. They go to ArviZ's `sample_stats`."""
     history: Params = field(default_factory=dict)
     """How the run went, as two named columns: the second is plotted against the first."""
     note: str = ""
@@ -48,10 +51,23 @@ class Sampler(Options, ABC):
     max_evaluations: int = option(20_000_000, "hard cap on likelihoods or simulations in one fit", ge=1)
     max_seconds: float = option(3600.0, "hard cap on the time of one fit", gt=0)
 
+    @property
+    def exact(self) -> bool:
+        """Whether a fit that finishes is `ok`, rather than `approximate`."""
+        return self.needs != "simulator"
+
+    def sharing(self, problem: Problem) -> str | None:
+        """A key. A variant's fits with the same key get one result of `share`, as `problem.shared`."""
+        return None
+
+    def share(self, problem: Problem, rng: Rng) -> State:
+        """Work that depends on the design and the priors, and not on the responses."""
+        return {}
+
     def refusal(self, problem: Problem) -> str | None:
         """Why this sampler cannot take on the problem; None if it can."""
         count = problem.space.dimension
-        if cause := problem.model.lacks(self.needs, problem.space.fixed):
+        if cause := problem.lacks(self.needs):
             return cause
         if count > self.most_parameters:
             return f"it takes at most {self.most_parameters:,} free scalars, and there are {count:,}"

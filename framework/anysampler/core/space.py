@@ -156,9 +156,8 @@ class Space:
             z[:, parameter.span] = parameter.prior(p).lift(p[parameter.name], rng)
         return z
 
-    def align(self, p: Params, draws: Params) -> Params:
-        """`p` in the form in which to compare it with `draws`, or to summarise it if it is they."""
-        return p | {it.name: it.example.align(p[it.name], draws[it.name]) for it in self.free}
+    def align(self, p: Params) -> Params:
+        return p | {it.name: it.example.align(p[it.name]) for it in self.free}
 
     def describe(self, p: Params, row: int) -> str:
         """One draw in words, exactly enough to reproduce it."""

@@ -72,6 +72,8 @@ class Pool(ExitStack):
 
     def recover(self, error: BaseException) -> None:
         """Carry on after a task took its worker down. Anything else is the user's to fix."""
+        if isinstance(error, InputError):
+            raise error
         if type(error).__name__ not in ("TerminatedWorkerError", "KilledWorker"):
             raise InputError(
                 f"the workers failed: {type(error).__name__}: {error}. They need the same packages as this "

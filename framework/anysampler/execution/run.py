@@ -12,21 +12,22 @@ from typing import Any, TypeVar
 
 from anysampler.core.calls import guarded
 from anysampler.core.errors import refusing_exit
+from anysampler.execution.fits import fit_task, with_shared_work
 from anysampler.execution.pools import Pool
 from anysampler.execution.progress import progress_bar
 from anysampler.execution.schedule import Schedule
-from anysampler.execution.work import Paused
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.loop import Checkpoint
 from anysampler.planning.paths import holds_paths, unrooted
 from anysampler.planning.plan import Plan
 from anysampler.results.fit_set import FitSet
 from anysampler.results.recognition import Models
+from anysampler.storage.claims import default_folder
 from anysampler.storage.codec import storable
-from anysampler.storage.folder import claimed, default_folder, export, resumable, stored
+from anysampler.storage.folder import claimed, difference_from, export, stored
 from anysampler.storage.manifest import manifest as describe
 from anysampler.storage.manifest import project
-from anysampler.storage.store import Store
+from anysampler.storage.store import FILE_NAME, Store
 
 R = TypeVar("R", bound=FitSet)
 
@@ -49,7 +50,11 @@ def run_plan(
     manifest, seed = describe(plan, stored=bool(out)), plan.config.seed
     if callable(out):
         out = default_folder(
-            out, plan.config.name, (manifest["hashes"], seed), partial(resumable, plan, manifest)
+            out,
+            plan.config.name,
+            (manifest["hashes"], seed),
+            FILE_NAME,
+            partial(difference_from, plan, manifest),
         )
     with claimed(out, plan, manifest, overwrite) if out else nullcontext() as store:
         manifest["seed"] = secrets.randbelow(2**32) if seed is None else seed
@@ -80,16 +85,16 @@ def _fit_all(
     plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
 ) -> list[Fit]:
     fits = stored(store, "fit", Fit)
-    paused: dict[int, Checkpoint] = dict(stored(store, "checkpoint", Paused))
+    paused = stored(store, "checkpoint", Checkpoint)
     # A failure may have come from outside, such as a lack of memory, so it is tried again.
     fits = {index: fit for index, fit in fits.items() if fit.status != "failed"}
     total = len(plan.jobs)
     if fits or paused:
         tell(f"Resuming: {len(fits):,} of {total:,} fits are done, and {len(paused):,} part done.")
-    tasks = [(job, paused.get(job.index)) for job in plan.jobs if job.index not in fits]
     saved: dict[int, float] = {}
     with pool, progress_bar("Fitting", total, progress) as show:
-        for news in Schedule(tasks, seed, pool):
+        jobs = [job for job in with_shared_work(plan.jobs, seed, pool, store) if job.index not in fits]
+        for news in Schedule([fit_task(job, seed, paused.get(job.index)) for job in jobs], pool):
             records: list[tuple[str, int | str, Any]] = []
             for index, result in news:
                 if isinstance(result, Fit):

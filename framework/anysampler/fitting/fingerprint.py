@@ -15,8 +15,8 @@ from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
 from anysampler.core.calls import Calls
 from anysampler.core.errors import InputError, blaming
 from anysampler.core.prior import Prior, PriorSpec
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
+from anysampler.core.table_problem import TableProblem
 
 Fingerprint: TypeAlias = dict[str, dict[str, Any]]
 """For each place: its `points`, the `count` of them that all but the priors were read at, and the `values` by
@@ -31,7 +31,7 @@ _WOBBLE_MARGIN = 10
 _OUTPUTS = ("log_likelihood", "simulate", "predict", "derived", "latents", "prediction_table", "tables")
 
 
-def fingerprint(problem: Problem, sampler: Sampler, near: Params | None, finished: bool) -> Fingerprint:
+def fingerprint(problem: TableProblem, sampler: Sampler, near: Params | None, finished: bool) -> Fingerprint:
     """At draws from the priors, and at some of `near`: the posterior, or where the sampler has got to."""
     space = problem.space
     places = {"prior": space.sample(np.random.default_rng(0), _PRIOR_POINTS)}
@@ -40,14 +40,14 @@ def fingerprint(problem: Problem, sampler: Sampler, near: Params | None, finishe
     return {place: _taken(problem, sampler, place, points) for place, points in places.items()}
 
 
-def prior_fingerprint(problem: Problem, sampler: Sampler) -> Fingerprint:
+def prior_fingerprint(problem: TableProblem, sampler: Sampler) -> Fingerprint:
     """For work that simulates from the priors, and so runs every method there."""
     points = problem.space.sample(np.random.default_rng(0), 2 * _COSTLY_POINTS)
     everything = {"posterior": _taken(problem, sampler, "posterior", points)}
     return fingerprint(problem, sampler, None, finished=False) | everything
 
 
-def change_in_fit(stored: Fingerprint, problem: Problem, sampler: Sampler) -> str | None:
+def change_in_fit(stored: Fingerprint, problem: TableProblem, sampler: Sampler) -> str | None:
     """What now differs, of all that went into a fit and its outputs. None if nothing does."""
     readings = _fit_readings(problem)
     for place, record in stored.items():
@@ -84,7 +84,7 @@ def _spanning(p: Params, free: list[str]) -> Params:
     return take(p, np.unique([*spaced(batch_size(p), _COSTLY_POINTS), *ends]))
 
 
-def _names(problem: Problem, sampler: Sampler, place: str) -> list[str]:
+def _names(problem: TableProblem, sampler: Sampler, place: str) -> list[str]:
     """Away from the posterior, only what the sampler runs there anyway: the rest may never return."""
     model, simulating = problem.model, sampler.needs == "simulator"
     names = [_PRIORS, *(["simulate", "summaries", "discrepancy"] if simulating else ["log_likelihood"])]
@@ -92,7 +92,7 @@ def _names(problem: Problem, sampler: Sampler, place: str) -> list[str]:
         names += [name for name in ("updates", "initial") if model.defines(name)]
     if place == "posterior":
         names += [name for name in (*_OUTPUTS, "scored", "labels") if model.defines(name)]
-    barred = ["log_likelihood"] if model.lacks("likelihood", problem.space.fixed) else []
+    barred = ["log_likelihood"] if problem.lacks("likelihood") else []
     return [name for name in dict.fromkeys(names) if name not in barred]
 
 
@@ -109,7 +109,7 @@ def _model_readings(calls: Calls, priors: Mapping[str, PriorSpec]) -> dict[str, 
     }
 
 
-def _fit_readings(problem: Problem) -> dict[str, Reading]:
+def _fit_readings(problem: TableProblem) -> dict[str, Reading]:
     model, data, calls = problem.model, problem.data, problem.calls
 
     def discrepancy(p: Params, rng: Rng) -> Params:
@@ -118,7 +118,7 @@ def _fit_readings(problem: Problem) -> dict[str, Reading]:
 
     def updates(p: Params, rng: Rng) -> Params:
         for update, free in problem.updates:
-            p = p | calls.quantities(update.step, p, free, rng=rng)
+            p = p | update.step(p, free, rng)
         return {name: p[name] for name in problem.space.parameters}
 
     def tables(p: Params, rng: Rng) -> Params:
@@ -132,7 +132,7 @@ def _fit_readings(problem: Problem) -> dict[str, Reading]:
         "latents": lambda p, rng: calls.quantities(model.latents, p, data, rng=rng),
         "tables": tables,
         "scored": lambda p, rng: {"": model.scored(data)},
-        "labels": lambda p, rng: model.labels(data),
+        "labels": lambda p, rng: {name: list(map(str, it)) for name, it in model.labels(data).items()},
     }
 
 
@@ -140,7 +140,7 @@ def _columns(table: Any) -> Params:
     return {} if table is None else {str(key): np.asarray(table[key]) for key in table}
 
 
-def _taken(problem: Problem, sampler: Sampler, place: str, points: Params) -> dict[str, Any]:
+def _taken(problem: TableProblem, sampler: Sampler, place: str, points: Params) -> dict[str, Any]:
     readings = _fit_readings(problem)
     most = _BATCHED_POINTS if problem.model.batched else _COSTLY_POINTS
     count = most if place == "prior" else batch_size(points)

@@ -9,7 +9,8 @@ import numpy as np
 from anysampler.core.arrays import Params, Rng, batch_size, join, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
-from anysampler.core.problem import Problem
+from anysampler.core.prior import entries_of
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.fingerprint import Fingerprint
 from anysampler.fitting.loop import Sampled, Status
 from anysampler.fitting.scoring import score
@@ -31,6 +32,7 @@ class Fit:
     seconds: float = 0.0
     tolerance: float | None = None
     log_evidence: float | None = None
+    log_evidence_se: float | None = None
 
     chains: int = 1
     draws: Params = field(default_factory=dict)
@@ -38,8 +40,10 @@ class Fit:
     free: list[str] = field(default_factory=list)
     entries: dict[str, list[str] | None] = field(default_factory=dict)
     """The labels of each vector, and None for each scalar."""
+    axes: dict[str, list[list[str]]] = field(default_factory=dict)
+    """The labels of the rows and of the columns of each matrix."""
     scores: Params = field(default_factory=dict)
-    """Each draw's `log_density` or `discrepancy`."""
+    """Each draw's `log_density` or `discrepancy`, and the sampler's other statistics."""
     history: Params = field(default_factory=dict)
     summary: Params = field(default_factory=dict)
     tables: dict[str, Params] = field(default_factory=dict)
@@ -67,13 +71,17 @@ class Fit:
     def count(self) -> int:
         return batch_size(self.draws) if self.draws else int(bool(self.fixed) and self.status == "ok")
 
+    def labels_of(self, name: str) -> list[list[str]]:
+        """A list for each of a quantity's axes: none for a scalar."""
+        return self.axes.get(name) or ([entries] if (entries := self.entries[name]) else [])
+
     def params(self) -> Params:
         """The draws of every parameter, fixed ones too, as a model expects them."""
         constants = {name: value.repeat(self.count, axis=0) for name, value in self.fixed.items()}
         return {name: self.draws[name] for name in self.free} | constants
 
 
-def conclude(fit: Fit, problem: Problem, outcome: Sampled, rng: Rng, compared: bool) -> Fit:
+def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng, compared: bool) -> Fit:
     """Fill in a fit from the run loop's outcome. A fault in the model's outputs fails it."""
     space, draws = problem.space, outcome.draws
     fit = replace(
@@ -95,12 +103,14 @@ def conclude(fit: Fit, problem: Problem, outcome: Sampled, rng: Rng, compared: b
     entries = {name: it.example.entries for name, it in space.parameters.items()}
     markov = draws.chains > 1 and draws.ess is None
     ess = None if markov else np.inf if draws.ess is None else draws.ess
-    scores = {"log_density": draws.log_density, "discrepancy": draws.discrepancy}
+    scores = {"log_density": draws.log_density, "discrepancy": draws.discrepancy, **draws.statistics}
     from_prior = space.sample(rng, 10 * _PRIOR_DRAWS) if space.dimension <= _MOST_PRIOR_ENTRIES else {}
     fit = replace(
         fit,
         tolerance=draws.tolerance,
         log_evidence=draws.log_evidence,
+        log_evidence_se=draws.log_evidence_se,
+        axes={it.name: it.example.axes for it in space.free if it.example.axes},
         chains=draws.chains,
         draws=values,
         free=list(values),
@@ -138,7 +148,7 @@ def _describe(spec: object, parents: frozenset[str]) -> str:
     return f"depends on {', '.join(sorted(parents))}" if callable(spec) else repr(spec)
 
 
-def _with_extras(fit: Fit, problem: Problem, p: Params, ess: float | None, rng: Rng) -> Fit:
+def _with_extras(fit: Fit, problem: TableProblem, p: Params, ess: float | None, rng: Rng) -> Fit:
     model, calls = problem.model, problem.calls
     if not (model.defines("derived") or model.defines("latents")):
         return fit
@@ -148,7 +158,9 @@ def _with_extras(fit: Fit, problem: Problem, p: Params, ess: float | None, rng: 
         return found | calls.quantities(model.latents, piece, problem.data, rng=rng)
 
     sizes = {name: x.shape[1] for name, x in extras(take(p, slice(1))).items()}
-    labels = guarded(model.labels, problem.data)
+    labels = dict(guarded(model.labels, problem.data))
+    axes = {name: [list(map(str, it)) for it in x] for name, x in labels.items() if len(x) and np.ndim(x[0])}
+    labels |= {name: entries_of(it) for name, it in axes.items()}
     entries: dict[str, list[str] | None] = {}
     for name, size in sizes.items():
         if name in p or len(labels.get(name, range(size))) != size:
@@ -165,10 +177,12 @@ def _with_extras(fit: Fit, problem: Problem, p: Params, ess: float | None, rng: 
         values = {}
         message += f" {', '.join(sizes)}: summarised from {len(chosen):,} draws, and too large to store."
     draws, entries = fit.draws | values, fit.entries | entries
-    return replace(fit, draws=draws, entries=entries, summary=summary, message=message.strip())
+    return replace(
+        fit, draws=draws, entries=entries, axes=fit.axes | axes, summary=summary, message=message.strip()
+    )
 
 
-def _filled(evaluate: Callable[[Params], Params], problem: Problem, p: Params) -> Params:
+def _filled(evaluate: Callable[[Params], Params], problem: TableProblem, p: Params) -> Params:
     """Evaluate piece by piece into whole arrays, since joining the pieces would double the memory."""
     whole: Params = {}
     at = 0

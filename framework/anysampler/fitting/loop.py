@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -34,10 +34,13 @@ class Checkpoint:
     next_check: float
     progress: float
     returns: dict[str, Any]
+    fingerprint: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Sampled:
+    """How the run loop ended. A `Fit` is made from this."""
+
     status: Status
     message: str
     draws: Draws | None = None
@@ -62,8 +65,6 @@ def advance(
     """Run a fit to its end, or to the first step that ends after `seconds`."""
     if not problem.space.dimension:
         return _nothing_free(problem, sampler)
-    # After freeing one large block glibc keeps freed memory, so a model's temporaries stop page faulting.
-    np.empty(30_000_000, np.uint8)
     pause, rng = time.monotonic() + seconds, np.random.default_rng(seed)
     state, next_check, progress, spent = None, 0.0, 0.0, (0, 0.0)
     if resumed:
@@ -106,13 +107,13 @@ def advance(
 def _finish(problem: Problem, sampler: Sampler, state: State) -> Draws | None:
     budget, problem.budget = problem.budget, Budget()
     draws, problem.budget = sampler.finish(problem, state), budget
-    return draws and replace(draws, values=problem.space.align(draws.values, draws.values))
+    return draws and replace(draws, values=problem.relabelled(draws.values))
 
 
 def _nothing_free(problem: Problem, sampler: Sampler) -> Sampled:
     """The posterior is one point, repeated so that the model's latents can be drawn there."""
     space, evidence = problem.space, None
-    if not problem.model.lacks("likelihood", space.fixed):
+    if not problem.lacks("likelihood"):
         evidence = float(problem.log_likelihood(space.constants(1))[0])
     if evidence == -math.inf:
         return Sampled("failed", "the data are impossible at the fixed values.")
@@ -127,10 +128,10 @@ def _verdict(problem: Problem, sampler: Sampler, draws: Draws | None, stopped: s
         if problem.returns.finite is False:
             if problem.returns.undefined:
                 raise problem.undefined_at(take(problem.returns.latest, [0]))
-            nothing = "likelihood" if sampler.needs == "likelihood" else "simulation"
+            nothing = "simulation" if sampler.needs == "simulator" else "likelihood"
             message += f" So far no {nothing} was finite: check the model, and narrow the priors."
         return "unconverged" if stopped else "failed", message
     doubt = shortfall(problem.space, draws, sampler.draws)[1] if sampler.markov else draws.doubt
     if doubt or stopped:
         return "unconverged", f"{stopped} {doubt or draws.note}".strip()
-    return "ok" if sampler.needs == "likelihood" else "approximate", draws.note
+    return "ok" if sampler.exact else "approximate", draws.note

@@ -6,8 +6,8 @@ import numpy as np
 
 from anysampler.core.arrays import Array, Params, batch_size, join, take
 from anysampler.core.errors import InputError, ModelError
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
+from anysampler.core.table_problem import TableProblem
 from anysampler.registry import registry
 
 _BATCH_ADVICE = (
@@ -16,7 +16,7 @@ _BATCH_ADVICE = (
 )
 
 
-def require_pairing(problem: Problem, sampler: Sampler) -> None:
+def require_pairing(problem: TableProblem, sampler: Sampler) -> None:
     """Refuse a pairing that cannot run, naming the cause and the samplers that would."""
     if not problem.space.dimension:
         return
@@ -31,40 +31,40 @@ def require_pairing(problem: Problem, sampler: Sampler) -> None:
     )
 
 
-def _would_run(name: str, problem: Problem) -> bool:
+def _would_run(name: str, problem: TableProblem) -> bool:
     try:
         return registry().find("sampler", name)().refusal(problem) is None
     except InputError:
         return False
 
 
-def preflight(problem: Problem, sampler: Sampler) -> None:
+def preflight(problem: TableProblem, sampler: Sampler) -> None:
     require_pairing(problem, sampler)
     with np.errstate(all="ignore"):
         p = problem.space.sample(np.random.default_rng(0), awkward_batch(problem))
-        if not problem.model.lacks(sampler.needs, problem.space.fixed):
-            (likelihood_is_batched if sampler.needs == "likelihood" else simulator_is_batched)(problem, p)
+        if not problem.lacks(sampler.needs):
+            (simulator_is_batched if sampler.needs == "simulator" else likelihood_is_batched)(problem, p)
         if problem.model.defines("derived"):
             derived = problem.model.derived
             same_singly("derived", lambda q: flat(problem.calls.quantities(derived, q, problem.data)), p)
 
 
-def awkward_batch(problem: Problem) -> int:
+def awkward_batch(problem: TableProblem) -> int:
     """A size that matches neither the rows nor a vector's length, so that wrong broadcasting fails."""
     taken = {problem.table.rows, *(values.shape[1] for values in problem.space.probe.values())}
     return next(size for size in range(5, 10_000) if size not in taken)
 
 
-def likelihood_is_batched(problem: Problem, p: Params) -> None:
+def likelihood_is_batched(problem: TableProblem, p: Params) -> None:
     same_singly("log_likelihood", problem.calls.log_likelihood, p)
 
 
-def simulator_is_batched(problem: Problem, p: Params) -> None:
+def simulator_is_batched(problem: TableProblem, p: Params) -> None:
     simulations_are_independent(problem, p)
     summaries_are_batched(problem, p)
 
 
-def simulations_are_independent(problem: Problem, p: Params) -> None:
+def simulations_are_independent(problem: TableProblem, p: Params) -> None:
     n = batch_size(p)
 
     def simulated(q: Params, seed: int) -> tuple[Array, object]:
@@ -90,7 +90,7 @@ def simulations_are_independent(problem: Problem, p: Params) -> None:
             )
 
 
-def summaries_are_batched(problem: Problem, p: Params) -> None:
+def summaries_are_batched(problem: TableProblem, p: Params) -> None:
     same_singly("summaries", problem.calls.summaries, problem.simulate(p, np.random.default_rng(0)))
     summaries = problem.summaries(p, np.random.default_rng(0))
     if summaries.shape[1] != len(problem.observed):

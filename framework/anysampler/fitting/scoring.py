@@ -7,12 +7,12 @@ import numpy as np
 
 from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
 from anysampler.core.calls import guarded
-from anysampler.core.problem import Problem
+from anysampler.core.table_problem import TableProblem
 
 _FOLDS = 10
 
 
-def score(problem: Problem, p: Params, rng: Rng) -> dict[str, Any]:
+def score(problem: TableProblem, p: Params, rng: Rng) -> dict[str, Any]:
     scored = guarded(problem.model.scored, problem.data)
     observed = {
         name: np.where(True if scored is None else scored, y[0], np.nan)
@@ -38,7 +38,7 @@ def score(problem: Problem, p: Params, rng: Rng) -> dict[str, Any]:
     }
 
 
-def _errors(problem: Problem, p: Params, observed: Params, rng: Rng) -> Array:
+def _errors(problem: TableProblem, p: Params, observed: Params, rng: Rng) -> Array:
     """The mean simulation less the response. Several responses are each measured against their own spread."""
     totals = {name: np.zeros(len(y)) for name, y in observed.items()}
     for piece in problem.calls.pieces(p):

@@ -10,7 +10,6 @@ import numpy as np
 
 from anysampler.core import limits
 from anysampler.core.arrays import Array, Params, Rng, batch_size, join, take
-from anysampler.core.calls import guarded
 from anysampler.core.errors import ModelError
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
@@ -53,7 +52,7 @@ class Chains(Sampler):
         return ""
 
     def start(self, problem: Problem, rng: Rng) -> State:
-        if problem.model.defines("initial") or problem.space.dimension > _MOST_PILOTED_PARAMETERS:
+        if problem.initial or problem.space.dimension > _MOST_PILOTED_PARAMETERS:
             return self._begin(problem, self._initial(problem, rng), {}, rng)
         return {"tempering": self._tempering(problem).start(problem)}
 
@@ -124,9 +123,7 @@ class Chains(Sampler):
         space, n = problem.space, self.chains * self.walkers(problem)
         found: list[Params] = []
         for attempt in range(20):
-            given: Params = {}
-            if problem.model.defines("initial") and attempt < 10:
-                given = guarded(problem.model.initial, problem.data, rng, n)
+            given = problem.initial(rng, n) if problem.initial and attempt < 10 else {}
             try:
                 given = {
                     name: np.reshape(x, (n, space.probe[name].shape[1])).astype(space.probe[name].dtype)

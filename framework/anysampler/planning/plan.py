@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,9 @@ from anysampler.core.arrays import spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, refusing_exit, unknown, within
 from anysampler.core.model import Model
+from anysampler.core.sampler import Sampler, State
 from anysampler.core.table import Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import preflight
 from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.config import Config
@@ -41,6 +43,20 @@ class Job:
     table: Table
     identity: int
     """A hash of the labels that set this fit apart, so that its seed is the same in any order."""
+    shared: State = field(default_factory=dict)
+
+    def problem(self) -> TableProblem:
+        problem = self.variant.problem(self.table)
+        problem.shared = self.shared
+        return problem
+
+    def sharing_key(self) -> str:
+        """Empty if its sampler shares no work, or if the model refuses its data."""
+        if type(sampler := self.variant.sampler).sharing is not Sampler.sharing:
+            with suppress(InputError):
+                if (key := guarded(sampler.sharing, self.problem())) is not None:
+                    return f"{self.variant_index} {key}"
+        return ""
 
     def seed(self, study_seed: int, stream: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(study_seed, spawn_key=(self.identity, stream))

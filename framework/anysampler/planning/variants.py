@@ -11,9 +11,9 @@ from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, blaming, unknown, within
 from anysampler.core.model import Model
 from anysampler.core.prior import Prior, PriorSpec
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
 from anysampler.core.table import Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.planning.config import Config
 from anysampler.registry import KINDS, registry
 from anysampler.user_files import forget_files, send_by_value
@@ -32,8 +32,8 @@ class Variant:
     names: dict[str, str]
     """What the model, discrepancy and sampler are called."""
 
-    def problem(self, table: Table) -> Problem:
-        return Problem.build(self.model, table, self.discrepancy, self.priors, self.fixed)
+    def problem(self, table: Table) -> TableProblem:
+        return TableProblem.build(self.model, table, self.discrepancy, self.priors, self.fixed)
 
     def named_parameters(self) -> dict[str, Collection[str]]:
         """The parameters that each section of the config mentions."""

@@ -45,9 +45,9 @@ class Circular(Elementwise):
     def lift(self, x: Array, rng: Rng) -> Array:
         return self.unconstrain(x) * np.tile(np.exp(_LOG_RADIUS.draw(rng, x.shape)), 2)
 
-    def align(self, x: Array, draws: Array) -> Array:
+    def align(self, x: Array) -> Array:
         middle, period = (np.atleast_2d(it).mean(axis=0) for it in self.turn())
-        mean = np.angle(np.exp((draws - middle) * (1j * math.tau / period)).mean(axis=0))
+        mean = np.angle(np.exp((x - middle) * (1j * math.tau / period)).mean(axis=0))
         return self._near(x, middle + mean * period / math.tau, period)
 
     def axis(self, points: int, rng: Rng) -> Array:

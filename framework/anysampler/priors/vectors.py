@@ -1,14 +1,15 @@
 """Priors on vectors whose entries constrain each other."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.errors import InputError
 from anysampler.core.options import option
-from anysampler.core.prior import Numbers, Prior
+from anysampler.core.prior import Numbers, Prior, entries_of
 from anysampler.priors.continuous import LOG_ROOT_TWO_PI, log_gamma
 from anysampler.priors.elementwise import Elementwise, Numeric
 from anysampler.priors.intervals import TINY, log
@@ -134,3 +135,48 @@ class Ordered(Prior):
 
 def _gaps(rising: Array) -> Array:
     return np.column_stack([rising[:, 0], log(np.diff(rising, axis=1))])
+
+
+class Stacked(Prior):
+    """A matrix whose rows are independent draws of a vector. A model gets it flat, row after row."""
+
+    prior: Prior = option(doc="the distribution of each row")
+    rows: list[str] = option(doc="a name for each row", min_length=1)
+
+    @classmethod
+    def examples(cls) -> list[Self]:
+        return [cls(Dirichlet([1, 2, 3]), ["a", "b"]), cls(Permutation(shape=2), ["a", "b"])]
+
+    def validate(self) -> None:
+        self.discrete, self.labels = self.prior.discrete, entries_of(self.axes)  # type: ignore[misc]
+        super().validate()
+
+    @property
+    def axes(self) -> list[list[str]]:
+        return [self.rows, self.prior.entries or ["1"]]
+
+    @property
+    def dimension(self) -> int:
+        return len(self.rows) * self.prior.dimension
+
+    def sample(self, rng: Rng, n: int) -> Array:
+        return np.hstack([self.prior.sample(rng, n) for _ in self.rows])
+
+    def log_density(self, x: Array) -> Array:
+        return np.sum(self._each(self.prior.log_density, x), axis=0)
+
+    def constrain(self, z: Array) -> tuple[Array, Array]:
+        values, log_jacobians = zip(*self._each(self.prior.constrain, z), strict=True)
+        return np.hstack(values), np.sum(log_jacobians, axis=0)
+
+    def unconstrain(self, x: Array) -> Array:
+        return np.hstack(self._each(self.prior.unconstrain, x))
+
+    def lift(self, x: Array, rng: Rng) -> Array:
+        return np.hstack(self._each(lambda row: self.prior.lift(row, rng), x))
+
+    def align(self, x: Array) -> Array:
+        return np.hstack(self._each(self.prior.align, x))
+
+    def _each(self, method: Callable[[Array], Any], x: Array) -> list[Any]:
+        return list(map(method, np.hsplit(x, len(self.rows))))

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
+from anysampler.core.plotting import panels, short
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import legend, lines, panels, short
+from anysampler.report.marks import legend, lines
 from anysampler.report.quantities import Quantity, Series, scaled
 
 _MOST_TRACES, _MOST_STEPS, _MOST_CHAINS, _MOST_LINES, _MOST_PANELS = 5, 500, 8, 30, 6

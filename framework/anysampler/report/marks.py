@@ -10,26 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from anysampler.core.arrays import Array
+from anysampler.core.plotting import short
 from anysampler.report.quantities import Series
 
-WIDTH = 6.5
 GREY = "0.6"
-
-
-def short(label: str, most: int = 32) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"
-
-
-def panels(figure: Figure, count: int, columns: int = 3, height: float = 1.9, **shared: Any) -> list[Axes]:
-    """`count` axes in rows of about equal length."""
-    rows = -(-count // columns)
-    across = -(-count // rows)
-    figure.set_size_inches(min(WIDTH, 1.2 + 2.6 * across), 0.5 + rows * height)
-    axes = figure.subplots(rows, across, squeeze=False, **shared).ravel().tolist()
-    for spare in axes[count:]:
-        spare.remove()
-    return axes[:count]
 
 
 def legend(figure: Figure, entries: Mapping[str, Any], title: str = "") -> None:

@@ -10,8 +10,9 @@ from pandas import DataFrame
 
 from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
+from anysampler.core.plotting import WIDTH, short
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import WIDTH, name_rows, short
+from anysampler.report.marks import name_rows
 from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities, varying
 from anysampler.results.fit_set import FitSet
 

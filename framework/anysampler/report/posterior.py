@@ -12,7 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
-from anysampler.report.marks import GREY, density, legend, lines, panels, short, wrapped
+from anysampler.core.plotting import panels, short
+from anysampler.report.marks import GREY, density, legend, lines, wrapped
 from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, finite, is_whole, quantities
 
 _MOST_IN_CORNER, _CORNER_OF_MANY, _MOST_PANELS = 6, 4, 8

@@ -12,9 +12,10 @@ from matplotlib.lines import Line2D
 from anysampler.core.arrays import Array, Params, Rng, join, spaced
 from anysampler.core.calls import guarded
 from anysampler.core.outputs import Plot
+from anysampler.core.plotting import panels, short
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import legend, panels, short
+from anysampler.report.marks import legend
 from anysampler.report.quantities import Series, finite
 from anysampler.results.fit_set import FitSet
 from anysampler.results.predict import predictions

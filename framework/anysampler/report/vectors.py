@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
+from anysampler.core.plotting import WIDTH, panels, short
 from anysampler.fitting.fit import Fit
-from anysampler.report.marks import WIDTH, name_rows, panels, short
+from anysampler.report.marks import name_rows
 from anysampler.report.quantities import is_permutation
 
 _Vector: TypeAlias = tuple[str, Sequence[str], Array]

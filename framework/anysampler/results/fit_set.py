@@ -71,11 +71,13 @@ class FitSet:
 
     @property
     def draws(self) -> dict[str, Array]:
-        """The only fit's draws by name: ``(draws,)`` for a scalar and ``(draws, k)`` for a vector."""
+        """The only fit's draws by name: ``(draws,)`` for a scalar, ``(draws, k)`` for a vector, and so on."""
         if not self.fit.draws and self.fit.status not in TRUSTED:
             raise InputError(f"the fit has no draws: {self.fit.message}")
         warn_if_untrusted(self.fits)
-        return {name: x[:, 0] if self.fit.entries[name] is None else x for name, x in self.fit.draws.items()}
+        return {
+            name: x.reshape(-1, *map(len, self.fit.labels_of(name))) for name, x in self.fit.draws.items()
+        }
 
     def select(self, labels: Mapping[str, Any] = {}, /, **named: Any) -> Self:
         """The fits with these labels, or with any in a list. `fit_to` or `model` will do for a swept key."""
@@ -161,7 +163,7 @@ class FitSet:
         """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
         from xarray import Dataset, DataTree
 
-        attrs = netcdf.attributes(self)
+        attrs = netcdf.attributes(self.manifest, self.fits)
         groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
         return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
 

@@ -1,14 +1,12 @@
 """The draws in netCDF: one fit in ArviZ's layout, or a study's draws end to end."""
 
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
 from anysampler.core.arrays import Array
 from anysampler.fitting.fit import Fit
-
-if TYPE_CHECKING:
-    from anysampler.results.fit_set import FitSet
+from anysampler.results.statuses import worst
 
 Groups: TypeAlias = dict[str, dict[str, tuple[tuple[str, ...], Array]]]
 """Each variable's dimensions and values, by group."""
@@ -20,28 +18,26 @@ def groups(fits: list[Fit]) -> Groups:
     return _single(fits[0]) if len(fits) == 1 else _stacked(fits)
 
 
-def attributes(results: "FitSet") -> dict[str, str]:
+def attributes(manifest: dict[str, Any], fits: list[Fit]) -> dict[str, str]:
     """Of the file and of each group, since a group is often taken alone."""
-    manifest = results.manifest
-    versions = manifest["versions"]
     return {
         "inference_library": "anysampler",
-        "inference_library_version": versions["anysampler"],
+        "inference_library_version": manifest["versions"]["anysampler"],
         "seed": str(manifest["seed"]),
-        "status": results.status,
-        **({"message": results.fit.message} if len(results.fits) == 1 else {}),
+        "status": worst(fit.status for fit in fits),
+        **({"message": fits[0].message} if len(fits) == 1 else {}),
     }
 
 
-def write(results: "FitSet", stream: BinaryIO) -> None:
+def write(manifest: dict[str, Any], fits: list[Fit], stream: BinaryIO) -> None:
     import h5netcdf
     import h5py
 
     with h5netcdf.File(stream, "w") as file:
-        file.attrs.update(attributes(results))
-        for group_name, variables in groups(results.fits).items():
+        file.attrs.update(attributes(manifest, fits))
+        for group_name, variables in groups(fits).items():
             group = file.create_group(group_name)
-            group.attrs.update(attributes(results))
+            group.attrs.update(attributes(manifest, fits))
             group.dimensions = {
                 dim: n for dims, x in variables.values() for dim, n in zip(dims, x.shape, strict=True)
             }
@@ -59,11 +55,10 @@ def _single(fit: Fit) -> Groups:
     axes = {dim: ((dim,), np.arange(n)) for dim, n in zip(("chain", "draw"), shape, strict=True)}
     posterior: dict[str, Any] = dict(axes)
     for name, x in fit.draws.items():
-        if (entries := fit.entries[name]) is None:
-            posterior[name] = (("chain", "draw"), x.reshape(shape))
-        else:
-            posterior[name] = (("chain", "draw", f"{name}_entry"), x.reshape(*shape, -1))
-            posterior[f"{name}_entry"] = ((f"{name}_entry",), np.array(entries))
+        labels = fit.labels_of(name)
+        dims = (f"{name}_row", f"{name}_entry")[2 - len(labels) :]
+        posterior[name] = (("chain", "draw", *dims), x.reshape(*shape, *map(len, labels)))
+        posterior |= {dim: ((dim,), np.array(it)) for dim, it in zip(dims, labels, strict=True)}
     scores = {
         _ARVIZ_NAMES.get(name, name): (("chain", "draw"), x.reshape(shape)) for name, x in fit.scores.items()
     }

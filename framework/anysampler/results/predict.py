@@ -113,7 +113,7 @@ def _choose(fit: Fit, n: int, best: bool) -> Array:
         raise InputError(
             f"{n:,} draws were asked for, but {describe(fit.labels) or 'the fit'} has {fit.count:,}."
         )
-    if not (best and fit.scores):
+    if not (best and fit.scores.keys() & {"discrepancy", "log_density"}):
         return np.resize(spaced(fit.count, n), n)
     badness = fit.scores["discrepancy"] if "discrepancy" in fit.scores else -fit.scores["log_density"]
     return np.argsort(badness, kind="stable")[:n]

@@ -11,7 +11,7 @@ import numpy as np
 
 from anysampler.core.arrays import Params, Rng
 from anysampler.core.errors import InputError, refusing_exit, within
-from anysampler.core.problem import Problem
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan, describe
@@ -45,7 +45,7 @@ def simulate(config: Config) -> Simulation:
     truths = []
     for job, group in zip(plan.jobs, dataset.groups, strict=True):
         with within(describe(job.labels)) if job.labels else nullcontext(), np.errstate(all="ignore"):
-            problem = job.variant.problem(job.table)
+            problem = job.problem()
             p, y = _draw(problem, np.random.default_rng(job.seed(seed, 2)))
         for name in headers:
             simulated[name][group.rows] = y[name]
@@ -71,7 +71,7 @@ def _refuse_shared_columns(responses: dict[str, str], sources: dict[str, str]) -
             )
 
 
-def _draw(problem: Problem, rng: Rng) -> tuple[Params, Params]:
+def _draw(problem: TableProblem, rng: Rng) -> tuple[Params, Params]:
     """Blank responses stay blank, unless they all are."""
     p = problem.space.sample(rng, 1)
     y = {name: values[0] for name, values in problem.calls.responses("simulate", p, rng).items()}

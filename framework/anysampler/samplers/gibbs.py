@@ -10,7 +10,6 @@ from anysampler.core.arrays import Array, Params, Rng, join
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.core.update import Update
 from anysampler.montecarlo.chains import LOG_DENSITY, Chains, jump
 from anysampler.montecarlo.mixture import covariance_root
 from anysampler.montecarlo.slicing import slice_step
@@ -36,7 +35,7 @@ class Gibbs(Chains):
         for marked in record:
             for update, free in problem.updates:
                 problem.budget.spend(self.chains)
-                p |= apply_update(problem, update, free, p, rng)
+                p |= update.step(p, free, rng)
             if len(sliced) or state["pilot"]:
                 p |= self._generic_moves(problem, own["directions"], state["pilot"], sliced, p, rng)
             if marked:
@@ -59,7 +58,7 @@ class Gibbs(Chains):
         z = problem.space.unconstrain(p, rng)
         current = problem.log_posterior(z)
         # Trying ahead saves calls, which pays only while a call costs more than its arithmetic.
-        tries = 6 if problem.model.batched and problem.table.rows <= 1000 else 1
+        tries = 6 if problem.cheap_draws else 1
         for at, scale in enumerate(directions):
             direction = np.zeros(z.shape[1])
             direction[sliced if np.ndim(scale) else sliced[at]] = scale
@@ -67,15 +66,6 @@ class Gibbs(Chains):
         if pilot:
             jump(problem, pilot, z, current, rng)
         return problem.space.constrain(z)[0]
-
-
-def apply_update(problem: Problem, update: Update, free: frozenset[str], p: Params, rng: Rng) -> Params:
-    """One step of a model's update: new values of `free`, and the update's memory."""
-    new = problem.calls.quantities(update.step, p, free, rng=rng)
-    for name in free:
-        if name not in new or new[name].shape != p[name].shape:
-            raise ModelError(f"an update that moves {name!r} must return it with shape {p[name].shape}.")
-    return {name: x for name, x in new.items() if name in free or name[0] == "_"}
 
 
 def _sliced(problem: Problem) -> Array:

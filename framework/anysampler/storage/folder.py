@@ -1,67 +1,41 @@
 """A run folder: opening one to write or to read, and never mixing two runs in it."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from anysampler.core.errors import InputError
-from anysampler.execution.work import Paused, change_in
 from anysampler.fitting.fit import Fit
-from anysampler.planning.plan import Plan, describe
+from anysampler.fitting.loop import Checkpoint
+from anysampler.planning.plan import Job, Plan
 from anysampler.results import netcdf
 from anysampler.results.fit_set import FitSet
+from anysampler.storage.claims import changed_model, claim, make_own
 from anysampler.storage.manifest import FORMAT
 from anysampler.storage.migration import migrated
 from anysampler.storage.store import FILE_NAME, Store
-from anysampler.storage.written import LEDGER, Written, explained, of_report
+from anysampler.storage.written import LEDGER, Written, of_report
 from anysampler.tables import write
 
 T = TypeVar("T")
 
-
-def default_folder(
-    place: Callable[[str], Path], name: str, key: object, suits: Callable[[Path], bool]
-) -> Path:
-    """``NAME-HASH``. Work that differs only in what its model computes goes to ``NAME-HASH-2``, and so on."""
-    first = place(f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:6]}")
-    taken = sorted(it for it in first.parent.glob("*") if first.name in (it.name, it.name.rpartition("-")[0]))
-    fresh = (first.with_name(f"{first.name}-{number}") if number > 1 else first for number in count(1))
-    return next(filter(suits, taken), None) or next(it for it in fresh if it not in taken)
+_ALWAYS_WRITTEN = ("summary.csv", "fits.csv", "run.json", "posterior.nc")
 
 
-def resumable(plan: Plan, manifest: dict[str, Any], folder: Path) -> bool:
-    if not (folder / FILE_NAME).exists():
-        return not holds_files(folder)
+def difference_from(plan: Plan, manifest: dict[str, Any], folder: Path) -> str | None:
     with closing(Store(folder, writing=True)) as store:
-        return not _difference(store, folder, plan, manifest)
-
-
-def holds_files(folder: Path) -> bool:
-    return any(it.name[0] != "." for it in folder.glob("*"))
+        return _difference(store, folder, plan, manifest)
 
 
 @contextmanager
 def claimed(folder: Path, plan: Plan, manifest: dict[str, Any], overwrite: bool) -> Iterator[Store]:
     """Lock a folder for this run. Of our files, it is left holding only earlier work of the same run."""
-    with explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        if not (folder / FILE_NAME).exists() and holds_files(folder):
-            raise InputError(
-                f"{folder} holds other files and is not a run folder. Choose an empty or new one."
-            )
+    make_own(folder, FILE_NAME)
     with closing(Store(folder, writing=True)) as store:
-        if not overwrite and (difference := _difference(store, folder, plan, manifest)):
-            raise InputError(
-                f"{folder} holds a run with {difference}. "
-                "Choose another folder, or pass --overwrite to replace that run."
-            )
-        written = _written(store, folder)
-        written.require_free(["summary.csv", "fits.csv", "run.json", "posterior.nc"])
-        written.require_spared(plan.config.table_files())
+        difference = None if overwrite else _difference(store, folder, plan, manifest)
+        claim(written := _written(store, folder), difference, _ALWAYS_WRITTEN, plan)
         if overwrite:
             written.remove(written.names)
             store.clear()
@@ -78,12 +52,12 @@ def _difference(store: Store, folder: Path, plan: Plan, manifest: Mapping[str, A
     differs += ["seed"] * (plan.config.seed not in (None, earlier["seed"]))
     if differs:
         return f"other {' and '.join(differs)}"
-    begun: dict[int, Fit | Paused] = {**stored(store, "checkpoint", Paused), **stored(store, "fit", Fit)}
-    for index, it in begun.items():
-        if change := change_in(plan.jobs[index], it.fingerprint):
-            where = describe(plan.jobs[index].labels)
-            return f"another model: {change} differs{f' for {where}' * bool(where)}"
-    return None
+    begun: dict[int, Fit | Checkpoint] = {
+        **stored(store, "checkpoint", Checkpoint),
+        **stored(store, "fit", Fit),
+    }
+    changes = (changed_model(plan.jobs[index], it.fingerprint, Job.problem) for index, it in begun.items())
+    return next(filter(None, changes), None)
 
 
 def _written(store: Store, folder: Path) -> Written:
@@ -98,7 +72,7 @@ def export(results: FitSet, folder: Path, store: Store) -> None:
         for name in names:
             write(results.text_table(name), stage / f"{name}.csv")
         with (stage / "posterior.nc").open("w+b") as stream:
-            netcdf.write(results, stream)
+            netcdf.write(results.manifest, results.fits, stream)
         (stage / "run.json").write_text(json.dumps(results.manifest, indent=2))
     store.write([("run", "tables", names)])
 

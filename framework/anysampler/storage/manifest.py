@@ -178,7 +178,7 @@ def _trial(job: Job) -> str:
     """The first steps of a sampler from a script or notebook, which has no file of its own."""
     sampler, rng = job.variant.sampler, np.random.default_rng(0)
     with suppress(InputError), blaming("the sampler"), np.errstate(all="ignore"):
-        problem = job.variant.problem(job.table)
+        problem = job.problem()
         state = sampler.start(problem, rng)
         for _ in range(_TRIAL_STEPS):
             state = state if sampler.progress(problem, state) >= 1 else sampler.step(problem, state, rng)

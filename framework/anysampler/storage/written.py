@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from anysampler.core.errors import InputError
 from anysampler.storage.store import FILE_NAME
+from anysampler.tables import replacing
 
 LEDGER, PAGE = ".written.json", "report.html"
 RECORDS = (FILE_NAME, "check.json", "recover.json")
@@ -88,9 +89,8 @@ class Written:
         self.remove(name for name in self.names if name not in new and outdated(name))
 
     def _save(self) -> None:
-        temporary = self.folder / f"{LEDGER}.tmp"
-        temporary.write_text(json.dumps(self._digests, indent=1))
-        temporary.replace(self.folder / LEDGER)
+        with replacing(self.folder / LEDGER) as stream:
+            stream.write(json.dumps(self._digests, indent=1).encode())
 
 
 def of_report(name: str) -> bool:

@@ -16,7 +16,7 @@ from scipy import stats
 from anysampler.core.arrays import Array, Rng, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import ModelError
-from anysampler.core.problem import Problem
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import close
 from anysampler.testing.designs import Unusable, affordable, having, simulated_case
 from anysampler.testing.findings import Chance, Skipped
@@ -36,7 +36,7 @@ class _Trial(NamedTuple):
     """The likeliest candidate."""
 
 
-def distributions_agree(problem: Problem, chance: Chance) -> str:
+def distributions_agree(problem: TableProblem, chance: Chance) -> str:
     space, rng = problem.space, chance.rng()
     free = [it for it in space.free if it.span.stop > it.span.start]
     count = affordable(problem, _CANDIDATES * min(len(free), _MOST_AXES), most=1000, fewest=100)
@@ -75,7 +75,7 @@ def distributions_agree(problem: Problem, chance: Chance) -> str:
 
 
 def _simulations(
-    problem: Problem, axes: Array, bounds: Array, rng: Rng
+    problem: TableProblem, axes: Array, bounds: Array, rng: Rng
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Each true point, its place in the row along each axis, those rows, and their log likelihoods."""
     anchor, pilot = simulated_case(problem, rng)
@@ -100,11 +100,11 @@ def _simulations(
         yield truth, places, rows, _log_likelihoods(simulated, rows)
 
 
-def _log_likelihoods(problem: Problem, z: Array) -> Array:
+def _log_likelihoods(problem: TableProblem, z: Array) -> Array:
     return problem.log_densities(z.reshape(-1, z.shape[-1]))[1].reshape(z.shape[:-1])
 
 
-def _widths(problem: Problem, centre: Array, axes: Array, widest: Array) -> Array:
+def _widths(problem: TableProblem, centre: Array, axes: Array, widest: Array) -> Array:
     """Along each axis, the least step over which the log likelihood bends by 1: for a normal, its sd."""
     steps = widest[:, None] * 0.5 ** np.arange(20)
     z = np.tile(centre, (len(axes), steps.shape[1], 2, 1))
@@ -124,7 +124,7 @@ def _advice(name: str, reading: str) -> str:
     )
 
 
-def _example(problem: Problem, name: str, trials: list[_Trial], reading: str, centre: Array) -> str:
+def _example(problem: TableProblem, name: str, trials: list[_Trial], reading: str, centre: Array) -> str:
     """Of the data sets that show the fault most, the one simulated nearest the middle of the priors."""
     if reading not in ("too low", "too high", "too narrow"):
         return ""
@@ -141,7 +141,7 @@ def _brief(values: Array) -> str:
     return shown if len(values) == 1 else f"[{shown}]"
 
 
-def rows_are_read(problem: Problem, chance: Chance) -> None:
+def rows_are_read(problem: TableProblem, chance: Chance) -> None:
     """A likelihood that drops rows is still calibrated, so this swaps one row at a time to see it move."""
     rng, rows = chance.rng(), _informative_rows(problem, chance)
     unread = set(rows[spaced(len(rows), _MOST_ROWS_TRIED)].tolist())
@@ -169,7 +169,7 @@ def rows_are_read(problem: Problem, chance: Chance) -> None:
         )
 
 
-def _informative_rows(problem: Problem, chance: Chance) -> Array:
+def _informative_rows(problem: TableProblem, chance: Chance) -> Array:
     """Scored rows in which two simulations at the same parameters are clearly alike."""
     rng, n = chance.rng(), int(np.clip(2_000_000 // problem.table.rows, 100, 2000))
     p = problem.space.sample(rng, n)
@@ -188,7 +188,7 @@ def _centred(x: Array) -> Array:
     return x - x.mean(axis=0)
 
 
-def summaries_agree(problem: Problem, chance: Chance) -> None:
+def summaries_agree(problem: TableProblem, chance: Chance) -> None:
     """`simulate_summaries` against `summaries` of `simulate`, by two-sample tests at a few draws."""
     rng, draws, n = chance.rng(), 5, affordable(problem, 100, most=500, fewest=50)
     level = chance.level / draws / _MOST_SUMMARIES

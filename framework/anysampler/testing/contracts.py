@@ -11,8 +11,8 @@ from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError
 from anysampler.core.model import Need
 from anysampler.core.prior import Prior
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
+from anysampler.core.table_problem import TableProblem
 from anysampler.registry import KINDS, registry
 from anysampler.testing import strategies
 from anysampler.testing.designs import bound
@@ -70,7 +70,9 @@ def check_sampler(sampler: str | type[Sampler] | Sampler, *, seed: int = 0) -> l
     return _required(examine(type(it).__name__, sampler_checks(it, Chance(seed))))
 
 
-def examine_model(subject: str, problem: Problem, chance: Chance, need: Need | None = None) -> list[Finding]:
+def examine_model(
+    subject: str, problem: TableProblem, chance: Chance, need: Need | None = None
+) -> list[Finding]:
     """The priors come first, because every check of the model draws from them."""
     priors, findings = dict(_distinct_priors(problem, chance)), []
     for name, prior in priors.items():
@@ -80,7 +82,7 @@ def examine_model(subject: str, problem: Problem, chance: Chance, need: Need | N
     )
 
 
-def _distinct_priors(problem: Problem, chance: Chance) -> Iterator[tuple[str, Prior]]:
+def _distinct_priors(problem: TableProblem, chance: Chance) -> Iterator[tuple[str, Prior]]:
     """A prior that depends on others is taken at one draw of them."""
     with np.errstate(all="ignore"):
         p, seen = problem.space.sample(chance.rng(), 1), list[Prior]()

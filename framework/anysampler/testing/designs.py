@@ -10,7 +10,7 @@ from anysampler.core import limits
 from anysampler.core.arrays import Params, Rng, spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
-from anysampler.core.problem import Problem
+from anysampler.core.table_problem import TableProblem
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Job, Plan
 from anysampler.planning.variants import variants
@@ -35,7 +35,7 @@ def plan_of(config: Config) -> Plan:
         raise
 
 
-def bound(model: Any, table: Any, priors: Mapping[str, Any], fixed: Mapping[str, Any]) -> Problem:
+def bound(model: Any, table: Any, priors: Mapping[str, Any], fixed: Mapping[str, Any]) -> TableProblem:
     """A model, named in any way that `fit` takes, on a table or else on its own example."""
     settings = {"model": dict(model) if isinstance(model, Mapping) else {"name": model}}
     if table is None:
@@ -48,8 +48,8 @@ def bound(model: Any, table: Any, priors: Mapping[str, Any], fixed: Mapping[str,
     return problem_of(plan_of(config).jobs[0])
 
 
-def problem_of(job: Job) -> Problem:
-    problem = job.variant.problem(job.table)
+def problem_of(job: Job) -> TableProblem:
+    problem = job.problem()
     if not _unanswered(job) or not problem.model.defines("simulate"):
         return problem
     rng, columns = np.random.default_rng(0), problem.model.table_columns()
@@ -80,7 +80,7 @@ def _usable(jobs: list[Job], most: int) -> list[Job]:
     found = []
     for at in spaced(len(jobs), most):
         with suppress(InputError):
-            jobs[at].variant.problem(jobs[at].table)
+            jobs[at].problem()
             found.append(jobs[at])
     return found
 
@@ -99,7 +99,7 @@ class Unusable(InputError):
     """
 
 
-def having(problem: Problem, y: Params) -> Problem:
+def having(problem: TableProblem, y: Params) -> TableProblem:
     """The problem with one simulation, a batch of one, as its data."""
     for name, observed in problem.responses.items():
         seen = ~np.isnan(observed)
@@ -113,7 +113,7 @@ def having(problem: Problem, y: Params) -> Problem:
         raise Unusable(f"the model refuses its own simulation: {error}") from None
 
 
-def simulated_case(problem: Problem, rng: Rng) -> tuple[Params, Problem]:
+def simulated_case(problem: TableProblem, rng: Rng) -> tuple[Params, TableProblem]:
     """One draw from the priors, and the problem whose data were simulated at it."""
     for _ in range(_ATTEMPTS):
         p = problem.space.sample(rng, 1)
@@ -126,7 +126,7 @@ def simulated_case(problem: Problem, rng: Rng) -> tuple[Params, Problem]:
     raise ModelError(f"{_ATTEMPTS} simulations in a row were unusable. For one: {reason}")
 
 
-def affordable(problem: Problem, evaluations: int, most: int, fewest: int) -> int:
+def affordable(problem: TableProblem, evaluations: int, most: int, fewest: int) -> int:
     """How many data sets to test on, at this many evaluations each. It never depends on the clock."""
     cost = evaluations * (problem.table.rows + (0 if problem.model.batched else 10_000))
     return int(np.clip(200_000_000 // cost, fewest, most))

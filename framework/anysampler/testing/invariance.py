@@ -11,8 +11,7 @@ from scipy.stats import norm
 
 from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced, take
 from anysampler.core.errors import ModelError
-from anysampler.core.problem import Problem
-from anysampler.samplers.gibbs import apply_update
+from anysampler.core.table_problem import TableProblem
 from anysampler.testing.designs import affordable, simulated_case
 from anysampler.testing.findings import Chance, Skipped
 from anysampler.testing.ranks import odds
@@ -21,7 +20,7 @@ _CHAINS, _SWEEPS = 2, 4
 _MOST_ENTRIES = 8
 
 
-def updates_keep_posterior(problem: Problem, chance: Chance) -> str:
+def updates_keep_posterior(problem: TableProblem, chance: Chance) -> str:
     if not problem.updates:
         raise Skipped("none of them runs under these priors and fixed values.")
     if not problem.model.defines("simulate"):
@@ -54,18 +53,18 @@ def updates_keep_posterior(problem: Problem, chance: Chance) -> str:
     return f"{count} simulated data sets."
 
 
-def _path(problem: Problem, truth: Params, rng: Rng) -> Params:
+def _path(problem: TableProblem, truth: Params, rng: Rng) -> Params:
     """The chains at the start, after each update of the first sweep, and after the last sweep."""
     p = take(truth, np.zeros(_CHAINS, np.intp))
     path = [{name: values.copy() for name, values in p.items()}]
     for _ in range(_SWEEPS):
         for update, free in problem.updates:
-            p |= apply_update(problem, update, free, p, rng)
+            p |= update.step(p, free, rng)
             path.append({name: p[name].copy() for name in truth})
     return join([*path[: len(problem.updates) + 1], path[-1]])
 
 
-def _signs(problem: Problem, p: Params, steps: Array, rng: Rng) -> Params:
+def _signs(problem: TableProblem, p: Params, steps: Array, rng: Rng) -> Params:
     """The log posterior, and how far each parameter lies from the peak of its conditional, in sds."""
     space = problem.space
     z = space.unconstrain(p, rng)

@@ -10,8 +10,8 @@ from scipy import special, stats
 from anysampler.core.arrays import Array, Data, Params, Rng, batch_size
 from anysampler.core.model import Model
 from anysampler.core.prior import PriorSpec
-from anysampler.core.problem import Problem
 from anysampler.core.table import Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
 from anysampler.priors.continuous import Beta, Gamma, Normal
 
@@ -29,8 +29,8 @@ class Known(Model):
     def prepare(self, table: Table) -> Data:
         return {**table, "calls": []}
 
-    def problem(self) -> Problem:
-        problem = Problem.build(self, Table(self.example() or {}), Scaled())
+    def problem(self) -> TableProblem:
+        problem = TableProblem.build(self, Table(self.example() or {}), Scaled())
         # The framework's own probe for noise is not the sampler's spending.
         problem.noiseless  # noqa: B018
         problem.data["calls"].clear()

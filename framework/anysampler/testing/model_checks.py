@@ -10,7 +10,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Params, Rng, batch_size, take
 from anysampler.core.errors import ModelError
 from anysampler.core.model import Need
-from anysampler.core.problem import Problem
+from anysampler.core.table_problem import TableProblem
 from anysampler.core.update import Update
 from anysampler.fitting.preflight import (
     awkward_batch,
@@ -21,7 +21,6 @@ from anysampler.fitting.preflight import (
     summaries_are_batched,
     unchanging,
 )
-from anysampler.samplers.gibbs import apply_update
 from anysampler.testing import agreement
 from anysampler.testing.designs import affordable
 from anysampler.testing.findings import Chance, Checks
@@ -35,7 +34,7 @@ Method: TypeAlias = Callable[[Params, Rng], Array]
 _LONGEST_EXAMPLE = 600
 
 
-def model_checks(problem: Problem, chance: Chance, need: Need | None) -> Checks:
+def model_checks(problem: TableProblem, chance: Chance, need: Need | None) -> Checks:
     """`need` is that of the sampler which is to fit the model, if one has been chosen."""
     model, space = problem.model, problem.space
     methods, columns = _methods(problem), {name: values.copy() for name, values in problem.table.items()}
@@ -67,7 +66,7 @@ def model_checks(problem: Problem, chance: Chance, need: Need | None) -> Checks:
     return checks
 
 
-def _methods(problem: Problem) -> dict[str, Method]:
+def _methods(problem: TableProblem) -> dict[str, Method]:
     """Those that the model has, each as a function of a batch and a generator."""
     model, calls, data = problem.model, problem.calls, problem.data
     methods: dict[str, Method] = {
@@ -79,13 +78,13 @@ def _methods(problem: Problem) -> dict[str, Method]:
         "latents": lambda p, rng: flat(calls.quantities(model.latents, p, data, rng=rng)),
     }
     able = {
-        "log_likelihood": not model.lacks("likelihood", problem.space.fixed),
-        "summaries": not model.lacks("simulator", problem.space.fixed),
+        "log_likelihood": not problem.lacks("likelihood"),
+        "summaries": not problem.lacks("simulator"),
     }
     return {name: method for name, method in methods.items() if able.get(name, model.defines(name))}
 
 
-def _silenced(problem: Problem) -> bool:
+def _silenced(problem: TableProblem) -> bool:
     """Whether fixed values may have switched off the noise, which leaves the likelihood meaningless."""
     # A simulator that raises is for the checks to report.
     with suppress(ModelError), np.errstate(all="ignore"):
@@ -93,7 +92,7 @@ def _silenced(problem: Problem) -> bool:
     return False
 
 
-def _show(problem: Problem, p: Params) -> str:
+def _show(problem: TableProblem, p: Params) -> str:
     draws = dict.fromkeys(problem.space.describe(p, row) for row in range(batch_size(p)))
     text = f"a batch of {batch_size(p)} draws, at " + "; and at ".join(draws)
     return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]} ..."
@@ -110,7 +109,7 @@ def _have_shapes(methods: dict[str, Method], p: Params) -> None:
         _seeded(method, _copied(p))
 
 
-def _keep_inputs(problem: Problem, methods: dict[str, Method], columns: Params, p: Params) -> None:
+def _keep_inputs(problem: TableProblem, methods: dict[str, Method], columns: Params, p: Params) -> None:
     for name, method in methods.items():
         unchanging(name, partial(_seeded, method), p)
     for name, values in columns.items():
@@ -118,7 +117,7 @@ def _keep_inputs(problem: Problem, methods: dict[str, Method], columns: Params, 
             raise ModelError(f"a method changed the column {name!r} of `data` in place. Work on a copy.")
 
 
-def _follow_seed(problem: Problem, methods: dict[str, Method], p: Params) -> None:
+def _follow_seed(problem: TableProblem, methods: dict[str, Method], p: Params) -> None:
     for name, method in methods.items():
         follows_seed(f"`{name}`", partial(method, p))
     if "simulate" in methods:
@@ -129,15 +128,15 @@ def _follow_seed(problem: Problem, methods: dict[str, Method], p: Params) -> Non
             raise ModelError("`simulate` draws the same noise whatever the seed. Draw it from `rng`.")
     if "log_likelihood" in methods and (problem.log_likelihood(p) > -np.inf).all():
         for update, free in problem.updates:
-            follows_seed(f"the update of {', '.join(sorted(free))}", partial(_step, problem, update, free, p))
+            follows_seed(f"the update of {', '.join(sorted(free))}", partial(_step, update, free, p))
 
 
-def _step(problem: Problem, update: Update, free: frozenset[str], p: Params, rng: Rng) -> Array:
-    new = apply_update(problem, update, free, _copied(p), rng)
+def _step(update: Update, free: frozenset[str], p: Params, rng: Rng) -> Array:
+    new = update.step(_copied(p), free, rng)
     return flat({name: new[name] for name in sorted(free)})
 
 
-def _handle_batches(problem: Problem, methods: dict[str, Method], p: Params) -> None:
+def _handle_batches(problem: TableProblem, methods: dict[str, Method], p: Params) -> None:
     same_singly(
         "priors", problem.space.log_prior, p, "Look for a sum or mean in a prior that depends on others."
     )

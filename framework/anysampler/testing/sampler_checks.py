@@ -37,7 +37,10 @@ class _Runs:
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
             raise Skipped(f"it refuses the test model: {cause}.")
-        calls = problem.data["calls"]
+        problem.shared, calls = (
+            sampler.share(model.problem(), np.random.default_rng(0)),
+            problem.data["calls"],
+        )
         with no_global_state("the sampler"):
             outcome = sample(problem, sampler, seed)
         if outcome.status == "failed":
@@ -97,12 +100,14 @@ def _keeps_budget(runs: _Runs) -> None:
 
 def _resumes(runs: _Runs) -> None:
     """Stop after every step, and go on from the saved bytes with a new sampler and a new problem."""
-    unbroken = runs.draws(Line())
+    unbroken, shared = runs.draws(Line()), runs.sampler.share(Line().problem(), np.random.default_rng(0))
     saved: tuple[str, bytes] | None = None
     while True:
         resumed = Checkpoint(**codec.decode(*saved)) if saved else None
         before = codec.encode(resumed.state) if resumed else None
-        result = advance(Line().problem(), copy.deepcopy(runs.sampler), runs.chance.seed, resumed, seconds=0)
+        problem = Line().problem()
+        problem.shared = shared
+        result = advance(problem, copy.deepcopy(runs.sampler), runs.chance.seed, resumed, seconds=0)
         if resumed and codec.encode(resumed.state) != before:
             raise ModelError("`step` changed the state that it was given. Build a new one, and copy arrays.")
         if isinstance(result, Sampled):
@@ -119,7 +124,7 @@ def _finds_posterior(model: Known, runs: _Runs) -> None:
     draws, data = runs.draws(model), model.problem().data
     if batch_size(draws.values) == 1:
         return _finds_best_point(model, runs)
-    marginals, exact = model.marginals(draws.values, data), runs.sampler.needs == "likelihood"
+    marginals, exact = model.marginals(draws.values, data), runs.sampler.exact
     sureness = norm.isf(runs.chance.level / (4 * len(marginals)))
     for name, (values, posterior) in marginals.items():
         scores = norm.ppf(posterior.cdf(values).clip(1e-9, 1 - 1e-9))

@@ -15,9 +15,9 @@ from anysampler.core.arrays import Array, Params
 from anysampler.core.errors import InputError
 from anysampler.core.options import REQUIRED
 from anysampler.core.prior import Prior
-from anysampler.core.problem import Problem
 from anysampler.core.space import Space
 from anysampler.core.table import Table
+from anysampler.core.table_problem import TableProblem
 from anysampler.registry import registry
 from anysampler.testing.designs import Unusable, bound, having
 
@@ -91,7 +91,7 @@ def datasets(
     return simulations.filter(lambda it: it is not None)  # type: ignore[return-value]
 
 
-def _simulated(problem: Problem, p: Params, seed: int) -> Simulated | None:
+def _simulated(problem: TableProblem, p: Params, seed: int) -> Simulated | None:
     try:
         with np.errstate(all="ignore"):
             simulated = having(problem, problem.simulate(p, np.random.default_rng(seed)))

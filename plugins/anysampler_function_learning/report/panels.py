@@ -10,15 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from pandas import DataFrame
 
-from anysampler import Array
+import anysampler
+from anysampler import Array, short
 from anysampler_function_learning.report.averages import Averages
 
 MOST_PANELS = 27
-
-
-def short(label: str, most: int = 30) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"
 
 
 def model_name(name: str) -> str:
@@ -51,18 +47,14 @@ def title(averages: Averages, key: str, number: int) -> str:
 
 def grid(figure: Figure, count: int, columns: int, names: tuple[str, str], **shared: Any) -> list[Axes]:
     """`names` go on the x and y axes."""
-    rows = -(-count // columns)
-    figure.set_size_inches(4.4 if columns == 1 else 6.5, 1.0 + rows * (2.1 if rows == 1 else 1.75))
-    axes = figure.subplots(rows, columns, squeeze=False, **shared).ravel().tolist()
-    for at in range(count, len(axes)):
-        axes[at].remove()
-        axes[at - columns].tick_params(labelbottom=True)
+    height, width = 2.6 if count <= columns else 1.95, 4.4 if columns == 1 else 6.5
+    axes = anysampler.panels(figure, count, columns, height, width, **shared)
     if count == 1:
         axes[0].set(xlabel=names[0], ylabel=names[1])
     else:
         figure.supxlabel(names[0])
         figure.supylabel(names[1])
-    return axes[:count]
+    return axes
 
 
 def panels(

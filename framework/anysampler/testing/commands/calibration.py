@@ -15,8 +15,8 @@ import numpy as np
 from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, blaming
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler
+from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.loop import TRUSTED, Status, sample
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.plan import Job
@@ -55,8 +55,7 @@ def rank_truth(job: Job, seed: int, index: int) -> Ranked:
             if outcome.status not in TRUSTED or not outcome.draws or batch_size(outcome.draws.values) == 1:
                 return Ranked(outcome.status, message)
             draws = problem.space.complete(_thinned(outcome.draws, sampler))
-            truth = problem.space.align(truth, draws)
-            p = join([{name: truth[name] for name in draws}, draws])
+            p = problem.relabelled(join([{name: truth[name] for name in draws}, draws]))
             quantities = _parameters(problem, p) | (_fits(problem, p, rng) if outcome.status == "ok" else {})
     except InputError as error:
         return Ranked("failed", str(error))
@@ -73,7 +72,7 @@ def _thinned(draws: Draws, sampler: Sampler) -> Params:
     return take(draws.values, ((np.arange(count) + 0.5) * n / count).astype(np.intp))
 
 
-def _parameters(problem: Problem, p: Params) -> Params:
+def _parameters(problem: TableProblem, p: Params) -> Params:
     quantities: Params = {}
     for it in problem.space.free:
         names = entry_names(it.name, it.example.entries)
@@ -81,7 +80,7 @@ def _parameters(problem: Problem, p: Params) -> Params:
     return quantities
 
 
-def _fits(problem: Problem, p: Params, rng: Rng) -> Params:
+def _fits(problem: TableProblem, p: Params, rng: Rng) -> Params:
     """How well each draw fits, by the likelihood and, apart from that, by the simulator."""
     scored, errors = guarded(problem.model.scored, problem.data), np.zeros(batch_size(p))
     for name, y in problem.simulate(p, rng).items():

@@ -11,16 +11,17 @@ from pandas import DataFrame
 
 from anysampler.api import ConfigLike, as_config
 from anysampler.core.errors import InputError, ModelError, refusing_exit, within
-from anysampler.core.problem import Problem
 from anysampler.core.sampler import Sampler
+from anysampler.core.table_problem import TableProblem
+from anysampler.execution.fits import with_shared_work
 from anysampler.execution.pools import Pool
+from anysampler.execution.schedule import run_all
 from anysampler.fitting.preflight import require_pairing
 from anysampler.planning.paths import unrooted
 from anysampler.planning.plan import Job, Plan, describe
 from anysampler.results.fit_set import stack
 from anysampler.testing.commands.calibration import BEHAVIOUR, Calibration, Ranked, rank_truth
 from anysampler.testing.commands.outputs import Destination, Out, Outputs, plot_name
-from anysampler.testing.commands.parallel import run_all
 from anysampler.testing.commands.plots import rank_plot
 from anysampler.testing.contracts import examine_model
 from anysampler.testing.designs import SIMULATIONS, designs, plan_of, problem_of
@@ -92,9 +93,8 @@ def check(
         sound = _examine_parts(plan, problems, Chance(destination.seed).shared_by(len(jobs)), note)
         # Every look at every variant is a chance of a false alarm.
         level = _CALIBRATION_LEVEL / len(jobs) / _LOOKS
-        calibrations = _calibrate(
-            {at: jobs[at] for at in sound}, problems, simulations, destination.seed, level, pool, progress
-        )
+        ready = {at: with_shared_work(jobs[at], destination.seed, pool) for at in sound}
+        calibrations = _calibrate(ready, problems, simulations, destination.seed, level, pool, progress)
     for at, calibration in calibrations.items():
         note(at, [calibration.finding(plan.variants[at].names["sampler"], level)])
     ranked = [(at, plan.variants[at].labels, it) for at, it in calibrations.items() if it.ranks]
@@ -111,7 +111,7 @@ def check(
     return destination.deliver(checked)
 
 
-def _typical(jobs: list[Job]) -> Problem:
+def _typical(jobs: list[Job]) -> TableProblem:
     """The group of middling size. A pairing that cannot run is refused here, before any work."""
     job = sorted(jobs, key=lambda it: it.table.rows)[len(jobs) // 2]
     problem = problem_of(job)
@@ -126,7 +126,7 @@ def _typical(jobs: list[Job]) -> Problem:
 
 
 def _examine_parts(
-    plan: Plan, problems: list[Problem], chance: Chance, note: Callable[[int, list[Finding]], None]
+    plan: Plan, problems: list[TableProblem], chance: Chance, note: Callable[[int, list[Finding]], None]
 ) -> list[int]:
     """The variants that are ready to calibrate. What several of them share is examined once."""
     examined: list[tuple[object, bool]] = []
@@ -162,14 +162,14 @@ def _plain(sampler: Sampler) -> Sampler:
         return sampler
 
 
-def _examine_discrepancy(names: Mapping[str, str], problem: Problem, chance: Chance) -> list[Finding]:
+def _examine_discrepancy(names: Mapping[str, str], problem: TableProblem, chance: Chance) -> list[Finding]:
     with np.errstate(all="ignore"):
         simulated = problem.summaries(problem.space.sample(chance.rng(), 50), chance.rng())
     examples = np.vstack([problem.observed, simulated[np.isfinite(simulated).all(axis=1)]])
     return examine(names["discrepancy"], discrepancy_checks(problem.discrepancy, examples, chance))
 
 
-def _obstacle(problem: Problem, sound: bool) -> str:
+def _obstacle(problem: TableProblem, sound: bool) -> str:
     if not sound:
         return "a check before it failed."
     if not problem.model.defines("simulate"):
@@ -179,7 +179,7 @@ def _obstacle(problem: Problem, sound: bool) -> str:
 
 def _calibrate(
     jobs: dict[int, list[Job]],
-    problems: list[Problem],
+    problems: list[TableProblem],
     simulations: int,
     seed: int,
     level: float,
@@ -193,7 +193,7 @@ def _calibrate(
         tasks = [
             partial(rank_truth, jobs[at][it % len(jobs[at])], seed, it) for at in variants for it in indices
         ]
-        fits: list[Ranked] = run_all(title, tasks, pool, progress)
+        fits = run_all(tasks, partial(Ranked, "failed"), pool, title * progress)
         for start, at in zip(range(0, len(fits), len(indices)), variants, strict=True):
             earlier = calibrations[at]
             calibrations[at] = Calibration(

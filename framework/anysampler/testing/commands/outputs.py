@@ -17,13 +17,13 @@ from pandas import DataFrame
 from anysampler.api import PathLike
 from anysampler.core.errors import InputError, blaming, unknown
 from anysampler.core.outputs import Plot
-from anysampler.fitting.fingerprint import Fingerprint, change_in_fit, prior_fingerprint
+from anysampler.fitting.fingerprint import Fingerprint, prior_fingerprint
 from anysampler.planning.plan import Job, Plan
 from anysampler.results.labels import typed
+from anysampler.storage.claims import changed_model, claim, default_folder, make_own
 from anysampler.storage.codec import decode, encode
-from anysampler.storage.folder import default_folder, holds_files
 from anysampler.storage.manifest import manifest
-from anysampler.storage.written import Written, explained
+from anysampler.storage.written import Written
 from anysampler.tables import write
 from anysampler.testing.designs import problem_of
 
@@ -76,45 +76,30 @@ class Destination:
         self._file, self._plan, self._jobs = f"{command}.json", plan, jobs
         self._record: dict[str, Any] = {"digest": digest, "simulations": simulations, "manifest": described}
         if callable(out):
-            out = default_folder(out, f"{plan.config.name}-{command}", digest, self._suits)
+            out = default_folder(out, f"{plan.config.name}-{command}", digest, self._file, self._difference)
         self.folder = Path(out) if out else None
         if self.folder:
-            with explained(self.folder):
-                self._claim(self.folder, command, overwrite)
+            make_own(self.folder, self._file)
+            written, again = Written(self.folder), (self.folder / self._file).exists() and not overwrite
+            claim(
+                written, self._difference(self.folder) if again else None, [self._file, *written.names], plan
+            )
+            self.seed = json.loads((self.folder / self._file).read_bytes())["seed"] if again else self.seed
             text, blob = encode(list(map(_fingerprint, jobs)))
             self._record["fingerprints"] = [text, base64.b64encode(blob).decode()]
 
-    def _earlier(self, folder: Path) -> dict[str, Any] | None:
+    def _difference(self, folder: Path) -> str | None:
         with suppress(OSError, KeyError, TypeError, ValueError):
             record = json.loads((folder / self._file).read_bytes())
-            text, blob = record.get("fingerprints", ["[]", ""])
-            fingerprints = decode(text, base64.b64decode(blob))
-            return {"digest": record["digest"], "seed": int(record["seed"]), "fingerprints": fingerprints}
-        return None
-
-    def _suits(self, folder: Path) -> bool:
-        """Whether it is empty, or holds this very work."""
-        if (earlier := self._earlier(folder)) is None:
-            return not holds_files(folder)
-        stored = earlier["fingerprints"]
-        alike = earlier["digest"] == self._record["digest"] and len(stored) == len(self._jobs)
-        return alike and all(map(_unchanged, self._jobs, stored))
-
-    def _claim(self, folder: Path, command: str, overwrite: bool) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not holds_files(folder):
-            return
-        if (earlier := self._earlier(folder)) is None:
-            raise InputError(f"{folder} holds other files. Choose an empty or new folder.")
-        if not (overwrite or self._suits(folder)):
-            raise InputError(
-                f"{folder} holds the results of `{command}` with another config, table, model or sampler. "
-                "Choose another folder, or pass --overwrite to replace them."
-            )
-        written = Written(folder)
-        written.require_free(written.names)
-        written.require_spared(self._plan.config.table_files())
-        self.seed = self.seed if overwrite else earlier["seed"]
+            text, blob = record["fingerprints"]
+            stored = decode(text, base64.b64decode(blob))
+            if record["digest"] == self._record["digest"] and isinstance(record["seed"], int):
+                changes = (
+                    changed_model(job, it, problem_of) if it else "another model" * bool(_fingerprint(job))
+                    for job, it in zip(self._jobs, stored, strict=True)
+                )
+                return next(filter(None, changes), None)
+        return "another config, table or sampler"
 
     def deliver(self, outputs: Finished) -> Finished:
         """Write the outputs, and give them back with their labels in their natural types."""
@@ -144,11 +129,3 @@ def _fingerprint(job: Job) -> Fingerprint:
     with suppress(InputError), blaming("the model"), np.errstate(all="ignore"):
         return prior_fingerprint(problem_of(job), job.variant.sampler)
     return {}
-
-
-def _unchanged(job: Job, stored: Fingerprint) -> bool:
-    with suppress(InputError), blaming("the model"), np.errstate(all="ignore"):
-        return not (
-            change_in_fit(stored, problem_of(job), job.variant.sampler) if stored else _fingerprint(job)
-        )
-    return not stored

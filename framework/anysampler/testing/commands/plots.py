@@ -9,6 +9,7 @@ from pandas import DataFrame
 from scipy.stats import binom
 
 from anysampler.core.outputs import Plot
+from anysampler.core.plotting import panels
 from anysampler.planning.plan import describe
 from anysampler.testing.commands.calibration import Calibration
 
@@ -20,12 +21,11 @@ _MOST_PANELS, _MOST_POINTS, _BINS = 16, 1500, 10
 
 
 def _panels(figure: "Figure", count: int, height: float, labels: Mapping[str, str]) -> list["Axes"]:
-    columns = count if count <= 4 else 3 if count in (5, 6, 9) else 4
-    rows, title = -(-count // columns), fill(describe(labels), 25 * columns + 10)
-    figure.set_size_inches(0.7 + 2.1 * columns, 0.4 + height * rows + 0.2 * len(title.splitlines()))
-    if title:
+    axes = panels(figure, count, 4, height)
+    if title := fill(describe(labels), int(12 * figure.get_figwidth())):
         figure.suptitle(title)
-    return [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+        figure.set_figheight(figure.get_figheight() + 0.2 * len(title.splitlines()))
+    return axes
 
 
 def rank_plot(calibration: Calibration, level: float, labels: Mapping[str, str]) -> Plot:

@@ -13,13 +13,14 @@ from pandas import DataFrame
 from anysampler.api import ConfigLike, as_config
 from anysampler.core import limits
 from anysampler.core.errors import InputError, refusing_exit, within
+from anysampler.execution.fits import with_shared_work
 from anysampler.execution.pools import Pool
+from anysampler.execution.schedule import run_all
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.preflight import preflight
 from anysampler.planning.plan import Job, Plan, describe
 from anysampler.results.fit_set import stack
 from anysampler.testing.commands.outputs import Destination, Out, Outputs, plot_name
-from anysampler.testing.commands.parallel import run_all
 from anysampler.testing.commands.plots import confusion_plot, recovery_plot
 from anysampler.testing.commands.refits import Refit, refit, rivals
 from anysampler.testing.designs import SIMULATIONS, designs, plan_of, problem_of
@@ -77,8 +78,10 @@ def recover(
     limits.require_at_most(limits.FITS, count, "fits", "Ask for fewer simulations, or split the sweep.")
     with Pool(workers, client) as pool:
         destination = Destination("recover", plan, list(chain(*jobs)), simulations, out, overwrite)
-        tasks = [partial(refit, job, others[job.index], destination.seed, at) for job, at in chosen]
-        refits = run_all("Refitting", tasks, pool, progress)
+        ready = {it.index: it for it in with_shared_work(list(chain(*jobs)), destination.seed, pool)}
+        entered = [([ready[it.index] for it in (job, *others[job.index])], at) for job, at in chosen]
+        tasks = [partial(refit, own, rest, destination.seed, at) for (own, *rest), at in entered]
+        refits = run_all(tasks, partial(Refit, ["failed"]), pool, "Refitting" * progress)
     estimates, scores, confusion, plots = [], [], [], {}
     for at, variant in enumerate(plan.variants):
         span = slice(at * simulations, (at + 1) * simulations)

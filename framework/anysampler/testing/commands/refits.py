@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from anysampler.core.arrays import Params
+from anysampler.core.arrays import Params, join
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, blaming
-from anysampler.core.problem import Problem
-from anysampler.execution.work import failure
+from anysampler.core.table_problem import TableProblem
+from anysampler.execution.fits import failure
 from anysampler.fitting.fit import Fit, conclude
 from anysampler.fitting.loop import TRUSTED, sample
 from anysampler.fitting.summary import entry_names
@@ -38,7 +38,7 @@ def rivals(jobs: Sequence[Job]) -> dict[int, list[Job]]:
     """For each job's index, the jobs of other models that are scored on the very same rows."""
     families: dict[Hashable, list[Job]] = defaultdict(list)
     for job in jobs:
-        problem = job.variant.problem(job.table)
+        problem = job.problem()
         scored = guarded(problem.model.scored, problem.data)
         rows = job.table.lines if scored is None else job.table.lines[scored]
         shared = [(key, x) for key, x in job.labels.items() if not key.startswith(_MODEL_SECTIONS)]
@@ -80,12 +80,12 @@ def _fit(job: Job, y: Params, seed: np.random.SeedSequence, compared: bool) -> F
         return failure(job, str(error))
 
 
-def _estimates(problem: Problem, truth: Params, fit: Fit) -> Params:
+def _estimates(problem: TableProblem, truth: Params, fit: Fit) -> Params:
     free = problem.space.free
     if not free or not fit.summary:
         return {}
     names = [entry for it in free for entry in entry_names(it.name, it.example.entries)]
-    truth = problem.space.align(truth, fit.draws)
+    truth = problem.relabelled(join([truth, fit.params()]))
     # A summary starts with the free parameters, in this order.
     summary = {key: fit.summary[key][: len(names)] for key in ("mean", "sd", "median", "hdi_low", "hdi_high")}
     return {"parameter": np.array(names), "truth": np.hstack([truth[it.name][0] for it in free]), **summary}
