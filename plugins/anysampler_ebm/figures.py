@@ -52,18 +52,21 @@ def _order(fit: Fitted, figure: Figure) -> None:
 def _stages(fit: Fitted, figure: Figure) -> None:
     data = _data(fit)
     cohort, blind = data.cohort, data.without_labels()
-    probabilities = averaged(blind.stage_probabilities, blind, fit.p, _DRAWS)
+    labelled, probabilities = (averaged(it.stage_probabilities, it, fit.p, _DRAWS) for it in (data, blind))
+    stages = np.arange(len(probabilities))
     groups = sorted(set(zip((-cohort.kinds).tolist(), cohort.groups.tolist(), strict=True)))
     figure.set_size_inches(6.5, 0.9 + 1.2 * len(groups))
     panels = figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0]
     for axes, (kind, label) in zip(panels, groups, strict=True):
         members = cohort.groups == label
         colour = {"healthy": "C0", "diseased": "C1", "unknown": "0.5"}[KINDS[-kind]]
-        axes.bar(np.arange(len(probabilities)), probabilities[:, members].mean(axis=1), color=colour)
+        axes.bar(stages, labelled[:, members].mean(axis=1), color=colour, label="as fitted")
+        axes.plot(stages, probabilities[:, members].mean(axis=1), "k.", label="without labels")
         axes.set_title(f"{_short(label) or 'no label'} ({members.sum():,})", loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(21, integer=True, steps=[1, 2, 5, 10]))
     panels[-1].set(xlabel="stage", xlim=(-0.6, len(probabilities) - 0.4))
     figure.supylabel("share of the group")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
 
 def _distributions(fit: Fitted, figure: Figure) -> None:
@@ -90,7 +93,10 @@ def _histogram(axes: Axes, fit: Fitted, marker: int, abnormal: float) -> None:
     ends = np.append(values[inside], data.centre[marker] + np.array([-2, 2]) * data.spread[marker])
     edges = np.linspace(ends.min(), ends.max(), int(np.clip(1.5 * math.sqrt(measured), 10, 40)) + 1)
     below = np.zeros(len(edges) - 1)
-    for members, label, colour in ((healthy, "healthy", "#b5d5ea"), (~healthy, "other participants", "0.82")):
+    for members, label, colour in (
+        (healthy, "labelled healthy", "#b5d5ea"),
+        (~healthy, "other participants", "0.82"),
+    ):
         above = below + np.histogram(values[inside & members], edges)[0]
         axes.stairs(above, edges, baseline=below, fill=True, color=colour, label=label)
         below = above
@@ -163,7 +169,8 @@ _OF_ONE_FIT = {
         _order,
     ),
     "stages": (
-        "Each group's stages, judged from the measurements alone, as for a new participant without a label.",
+        "Each group's stages. Bars are as fitted, with the labels. Dots are judged from the measurements "
+        "alone, as for a new participant without a label.",
         _stages,
     ),
     "distributions": (

@@ -6,6 +6,7 @@ from anysampler import Array
 
 PHI, THETA = 0, 1
 MEAN, SD = 0, 1
+AT_ZERO, PAST_ZERO = 0, 1
 NORMALS = {"theta_mean": (THETA, MEAN), "theta_sd": (THETA, SD), "phi_mean": (PHI, MEAN), "phi_sd": (PHI, SD)}
 
 
@@ -18,9 +19,10 @@ class Cells(NamedTuple):
 
     z: Array
     stray: Array
-    diseased: int
+    bounds: tuple[int, ...]
+    """Where each kind of participant begins, and then `staged`."""
     staged: int
-    """How many are not labelled healthy."""
+    """How many can be past stage 0: everyone, or all but the healthy."""
 
 
 class Draws(NamedTuple):
@@ -30,8 +32,10 @@ class Draws(NamedTuple):
     """The biomarkers, from first to last."""
     normals: Array
     """By biomarker, `PHI` or `THETA`, and `MEAN` or `SD`."""
+    shares: Array
+    """By kind of participant, the chances of being `AT_ZERO` and `PAST_ZERO`."""
     weights: Array
-    """The healthy share, then the weights of stages 1 to N."""
+    """By kind of participant, the chances of stages 1 to N for someone past stage 0."""
 
     def take(self, index: Array | slice) -> "Draws":
         return Draws(*(part[index] for part in self))
@@ -45,6 +49,9 @@ class Beliefs(NamedTuple):
     s0_squared: float
     v0: float
     concentration: float
+    share_counts: tuple[tuple[float, float], ...]
+    owners: tuple[int, ...]
+    """For each kind of participant, the kind whose weights it follows: its own, or an earlier one."""
 
 
 class Free(NamedTuple):
@@ -55,5 +62,6 @@ class Free(NamedTuple):
     phi_sd: bool
     theta_mean: bool
     theta_sd: bool
-    stage_weights: bool
-    healthy_share: bool
+    shares: tuple[bool, ...]
+    """By kind of participant, as are the weights."""
+    weights: tuple[bool, ...]

@@ -3,8 +3,8 @@
     p(x_j | order, k) = prod_{i <= k} f(x_j,order(i) | theta) prod_{i > k} f(x_j,order(i) | phi)
     f(x | mean, sd) = (1 - outliers) Normal(x; mean, sd) + outliers Cauchy(x; centre, 3 spread)
 
-Participant j's stage k is summed out. It is 0 for the healthy, and for the diseased follows `stage_weights`
-over 1 to N. Someone without a label is healthy with chance `healthy_share`. In standard units,
+Participant j's stage k is summed out, under the weights that `stage_priors` gives their label. In standard
+units,
 
     sd^2 ~ v0 s0^2 / chi2(v0),  mean ~ Normal(m0, sd^2 / n0)
 """
@@ -17,11 +17,9 @@ import numpy as np
 
 from anysampler import (
     Array,
-    Beta,
     Column,
     Columns,
     Data,
-    Dirichlet,
     InputError,
     Model,
     Normal,
@@ -35,11 +33,16 @@ from anysampler import (
     Update,
     option,
 )
-from anysampler_ebm import scales, simulation, tables
-from anysampler_ebm.cohort import HEALTHY, Cohort, alphabetical, read_cohort
+from anysampler_ebm import scales, simulation, stage_priors, tables
+from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort, alphabetical, read_cohort
+from anysampler_ebm.direction import runs_backward
 from anysampler_ebm.layout import NORMALS, Beliefs
 from anysampler_ebm.priors import ScaledInverseChi
+from anysampler_ebm.stage_priors import StagePrior
 from anysampler_ebm.standardised import Standardised
+
+_DIRECTING = frozenset({"order", "theta_mean", "phi_mean"})
+"""Fixing any of these says which way the disease runs."""
 
 
 class EventBased(Model):
@@ -52,8 +55,10 @@ class EventBased(Model):
     groups: dict[Literal["healthy", "diseased", "unknown"], list[str]] | None = option(
         None, "which labels in `diseased` mean healthy, diseased and unknown"
     )
-    stage_prior: Literal["dirichlet", "uniform"] = option(
-        "dirichlet", "learn how common each stage is, or not"
+    stage_prior: StagePrior = option(
+        "by_label",
+        "by_label learns each label's stages; dirichlet and uniform hold the healthy at stage 0; "
+        "classic makes all stages equally likely for everyone",
     )
     concentration: float = option(1.0, "the Dirichlet weight of each stage", ge=0.5)
     outliers: float = option(0.001, "the chance that a measurement ignores the stage", ge=0, le=0.2)
@@ -65,6 +70,7 @@ class EventBased(Model):
         None, "each biomarker's [centre, spread], which define its standard units; by default from the data"
     )
     stage_draws: bool = option(False, "also report every participant's stage in every draw")
+    fixed_names: list[str] = option([], "filled in by the fit: the parameters under [fixed]")
 
     _known: Params = {}
     """The fixed order and distributions, if any. They only guide the search for starting points."""
@@ -113,16 +119,20 @@ class EventBased(Model):
             found = [*map(scales.from_measurements, names, cohort.values)]
         else:
             found = [[0.0, 1.0] for _ in names]
-        return self.replace(scales=dict(zip(names, found, strict=True)), _known=known)
+        return self.replace(
+            scales=dict(zip(names, found, strict=True)), _known=known, fixed_names=sorted(fixed)
+        )
 
     def prepare(self, table: Table) -> Data:
         assert self.scales is not None, "`resolve` comes first"
         names = self._names([])
-        units = np.array([self.scales[name] for name in names])
-        return {"standardised": Standardised(self._cohort(table, names), units, self.outliers)}
+        own = np.array([self.scales[name] for name in names])
+        return {
+            "standardised": Standardised(self._cohort(table, names), own, self.outliers, self.stage_prior)
+        }
 
     def prepare_prediction(self, table: Table, fitted: Data) -> Data:
-        data = self.prepare(table)
+        data = {"standardised": _own(fitted).for_prediction(self._cohort(table, self._names([])))}
         _measured(data)
         return data
 
@@ -140,14 +150,17 @@ class EventBased(Model):
             "phi_sd": sd,
             "phi_mean": lambda p: mean.replace(sigma=p["phi_sd"] / self.n0**0.5),
         }
-        if self.stage_prior == "uniform":
-            return priors
-        weights = Dirichlet(self.concentration, shape=len(names))
-        return priors | {"stage_weights": weights, "healthy_share": Beta(1, 1)}
+        return priors | stage_priors.priors(
+            self._stage_parameters(own.cohort), self.concentration, len(names)
+        )
 
     def log_likelihood(self, p: Params, data: Data) -> Array:
         own = _measured(data)
-        return own.log_likelihood(own.draws(p))
+        draws = own.draws(p)
+        if not self._folds():
+            return own.log_likelihood(draws)
+        # A draw stands for its mirror image too, which keeps the evidence whole.
+        return np.where(runs_backward(own, draws), -np.inf, own.log_likelihood(draws) + np.log(2))
 
     def simulate(self, p: Params, data: Data, rng: Rng) -> Any:
         own = _own(data)
@@ -164,13 +177,16 @@ class EventBased(Model):
         from anysampler_ebm.chains import advance
 
         priors = self.priors(data)
-        return [Update(list(priors), priors, partial(advance, _own(data), self._beliefs()), adapts=True)]
+        step = partial(advance, _own(data), self._beliefs(_own(data).cohort), self._folds())
+        # Folding is exact only while theta and phi are free, under the same prior.
+        return [Update(list(priors), priors, step, adapts=not self._folds())]
 
     def initial(self, data: Data, rng: Rng, n: int) -> Params:
         from anysampler_ebm.chains import start
 
-        found = start(_own(data), self._beliefs(), self._known, self.stage_prior != "uniform", rng, n)
-        return {name: found[name] for name in self.priors(data)}
+        # Fixed sds alone do not say which way the disease runs, and would keep the search from turning round.
+        priors, known = self.priors(data), self._known if self._known.keys() & _DIRECTING else {}
+        return start(_own(data), self._beliefs(_own(data).cohort), self._folds(), known, priors, rng, n)
 
     # Outputs
 
@@ -186,7 +202,8 @@ class EventBased(Model):
         return {"stage": cohort.participants[cohort.as_listed].tolist()}
 
     def prediction_table(self, p: Params, data: Data) -> Columns:
-        return tables.stages(_own(data), p)
+        own = _own(data)
+        return tables.stages(own, p)
 
     def tables(self, p: Params, data: Data, rng: Rng) -> dict[str, Columns]:
         own = _own(data)
@@ -199,20 +216,19 @@ class EventBased(Model):
         return figures(study)
 
     def example(self) -> Columns:
-        """Twelve participants of all three kinds, with the layout and labels that the options name."""
-        names, stages = self._names(["a", "b", "c"]), np.arange(12) % 4
-        values = 2.0 * (np.arange(len(names))[:, None] < stages) + np.cos(np.arange(12 * len(names))).reshape(
-            -1, 12
-        )
+        """Two dozen participants of all three kinds, with the layout and labels that the options name."""
+        names, count = self._names(["a", "b", "c"]), 24
+        noise = np.cos(np.arange(count * len(names))).reshape(-1, count)
+        values = 2.0 * (np.arange(len(names))[:, None] < np.arange(count) % 4) + noise
         labels: list[Any] = [False, True, True, None]
         if self.groups:
             labels = [
                 (self.groups.get(kind) or [""])[0] for kind in ("healthy", "diseased", "diseased", "unknown")
             ]
-        people = {"participant": [f"s{j}" for j in range(12)], "diseased": labels * 3}
+        people = {"participant": [f"s{j}" for j in range(count)], "diseased": labels * (count // 4)}
         if self.biomarkers is not None:
             return people | dict(zip(names, values, strict=True))
-        long = {"biomarker": np.repeat(names, 12), "measurement": values.ravel()}
+        long = {"biomarker": np.repeat(names, count), "measurement": values.ravel()}
         return {name: column * len(names) for name, column in people.items()} | long
 
     def _labels(self) -> list[str]:
@@ -225,8 +241,21 @@ class EventBased(Model):
         groups = {str(kind): [it.strip() for it in labels] for kind, labels in (self.groups or {}).items()}
         return read_cohort(table, names, self.biomarkers is not None, groups)
 
-    def _beliefs(self) -> Beliefs:
-        return Beliefs(*map(float, (self.m0, self.n0, self.s0_squared, self.v0, self.concentration)))
+    def _stage_parameters(self, cohort: Cohort) -> list[str]:
+        """The unlabelled learn weights unless there are none of them, or fixed `stage_weights` serve them."""
+        learnt = UNKNOWN in cohort.kinds and "stage_weights" not in self.fixed_names
+        return stage_priors.names(self.stage_prior, learnt or "unlabelled_weights" in self.fixed_names)
+
+    def _folds(self) -> bool:
+        """Whether every draw has a mirror image that fits as well, which `direction` must rule out."""
+        return self.stage_prior == "classic" and _DIRECTING.isdisjoint(self.fixed_names)
+
+    def _beliefs(self, cohort: Cohort) -> Beliefs:
+        names, concentration = self._stage_parameters(cohort), float(self.concentration)
+        m0, n0, s0_squared, v0 = map(float, (self.m0, self.n0, self.s0_squared, self.v0))
+        counts = stage_priors.share_counts(names, concentration, len(cohort.biomarkers))
+        owners = (DISEASED, UNKNOWN if "unlabelled_weights" in names else DISEASED, HEALTHY)
+        return Beliefs(m0, n0, s0_squared, v0, concentration, counts, owners)
 
 
 def _own(data: Data) -> Standardised:
@@ -268,7 +297,7 @@ def _parse(fixed: Mapping[str, Any], names: list[str], ambiguous: bool) -> Param
 
 def _require_labels(cohort: Cohort, known: Params) -> None:
     healthy = cohort.kinds == HEALTHY
-    if not healthy.any() and not known.keys() & {"order", "theta_mean", "phi_mean"}:
+    if not healthy.any() and not known.keys() & _DIRECTING:
         raise InputError(
             "no participant is labelled healthy in a `diseased` column, so the reverse order, with normal "
             "and abnormal swapped, fits equally well. Label some, or give `order` or the distributions "

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from anysampler import Array, InputError, Params
-from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort
+from anysampler_ebm import stage_priors
+from anysampler_ebm.cohort import HEALTHY, UNKNOWN, Cohort
 from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, Draws
+from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY, StagePrior
 
 OUTLIER_WIDTH = 3.0
 """The scale of the Cauchy distribution of outliers, in standard units."""
@@ -17,8 +19,18 @@ _FURTHEST, _MISSING = 1e30, 1e50
 
 
 class Standardised:
-    def __init__(self, cohort: Cohort, scales: Array, outliers: float) -> None:
-        self.cohort, self.scales, self.outliers = cohort, scales, outliers
+    """`fitted` is the cohort that the parameters were learnt from, if that is another."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        scales: Array,
+        outliers: float,
+        stage_prior: StagePrior,
+        fitted: Cohort | None = None,
+    ) -> None:
+        self.cohort, self.scales, self.outliers, self.stage_prior = cohort, scales, outliers, stage_prior
+        self.fitted = fitted
         self.centre, self.spread = scales.T
         self.z = self.standardise(cohort.values)
         self.measured = ~np.isnan(self.z)
@@ -29,11 +41,13 @@ class Standardised:
                 f"{cohort.biomarkers[marker]!r}. If that is a code, list it in `missing` under [data]."
             )
         cauchy = 1 / (np.pi * OUTLIER_WIDTH * (1 + np.square(self.z / OUTLIER_WIDTH)))
+        bounds = np.searchsorted(cohort.kinds, range(4)).tolist()
+        staged = bounds[HEALTHY if stage_prior in HOLD_THE_HEALTHY else -1]
         self.cells = Cells(
             np.where(self.measured, self.z, _MISSING),
             np.where(self.measured, outliers / (1 - outliers) * _ROOT_TWO_PI * cauchy, 1.0),
-            int((cohort.kinds == DISEASED).sum()),
-            int((cohort.kinds != HEALTHY).sum()),
+            (*bounds[:-1], staged),
+            staged,
         )
         self.log_constant = self.measured.sum(axis=1) @ np.log((1 - outliers) / (_ROOT_TWO_PI * self.spread))
         """What the kernels leave out of the log likelihood."""
@@ -41,21 +55,25 @@ class Standardised:
     def standardise(self, values: Array) -> Array:
         return (values - self.centre[:, None]) / self.spread[:, None]
 
+    def clipped(self) -> Array:
+        """Standardised values for rough guesses, which neither a gap nor a wild value can sway."""
+        return np.nan_to_num(self.z).clip(-4, 4)
+
+    def for_prediction(self, cohort: Cohort) -> "Standardised":
+        return Standardised(cohort, self.scales, self.outliers, self.stage_prior, self.cohort)
+
     def without_labels(self) -> "Standardised":
-        kinds = np.full_like(self.cohort.kinds, UNKNOWN)
-        return Standardised(replace(self.cohort, kinds=kinds), self.scales, self.outliers)
+        return self.for_prediction(replace(self.cohort, kinds=np.full_like(self.cohort.kinds, UNKNOWN)))
 
     def draws(self, p: Params) -> Draws:
-        """Weights that are not among the parameters make every stage equally likely."""
-        batch, markers = p["order"].shape
-        normals, weights = np.empty((batch, markers, 2, 2)), np.empty((batch, markers + 1))
+        normals = np.empty((*p["order"].shape, 2, 2))
         for name, (side, moment) in NORMALS.items():
             normals[:, :, side, moment] = p[name]
         normals[..., MEAN] -= self.centre[:, None]
         normals /= self.spread[:, None, None]
-        weights[:, :1] = p.get("healthy_share", 1 / (markers + 1))
-        weights[:, 1:] = p.get("stage_weights", 1 / markers)
-        return Draws(np.ascontiguousarray(p["order"].argsort(axis=1), np.int64), normals, weights)
+        pooled = self.fitted is not None and UNKNOWN not in self.fitted.kinds
+        sequence = np.ascontiguousarray(p["order"].argsort(axis=1), np.int64)
+        return Draws(sequence, normals, *stage_priors.to_arrays(self.stage_prior, p, pooled))
 
     def params(self, draws: Draws) -> Params:
         normals = draws.normals * self.spread[:, None, None]
@@ -63,8 +81,7 @@ class Standardised:
         return {
             "order": draws.sequence.argsort(axis=1) + 1,
             **{name: normals[:, :, side, moment] for name, (side, moment) in NORMALS.items()},
-            "stage_weights": draws.weights[:, 1:],
-            "healthy_share": draws.weights[:, :1],
+            **stage_priors.to_params(draws.shares, draws.weights),
         }
 
     def log_likelihood(self, draws: Draws) -> Array:
@@ -78,7 +95,7 @@ class Standardised:
         """(draws, stages, participants)."""
         from anysampler_ebm.kernels.likelihood import evaluate
 
-        probabilities = np.zeros((*draws.weights.shape, len(self.cohort.kinds)))
+        probabilities = np.zeros((len(draws.sequence), len(self.z) + 1, len(self.cohort.kinds)))
         probabilities[:, 0] = 1
         evaluate(self.cells, draws, probabilities)
         return probabilities

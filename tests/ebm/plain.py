@@ -24,6 +24,7 @@ TUTORIAL = {
     "FUS-GMI": (0.6, 0.2 / 3, 0.5, 0.2 / 3),
     "FUS-FCI": (-10, 10 / 3, -20, 6),
 }
+STAGE_PRIORS = ["by_label", "dirichlet", "uniform", "classic"]
 PLAIN = {"stage_prior": "uniform", "outliers": 0}
 
 
@@ -44,6 +45,15 @@ def cohort(setting, people, seed=0, unknown=0.0, blank=0.0):
     return pd.DataFrame(table), stages
 
 
+def at_stages(setting, stages, diseased, seed=0):
+    """A wide table of participants with these stages and labels."""
+    rng, stages = np.random.default_rng(seed), np.array(stages)
+    table = {"participant": [f"id {j}" for j in range(len(stages))], "diseased": np.array(diseased, float)}
+    for position, (name, (a, b, c, d)) in enumerate(setting.items(), 1):
+        table[name] = rng.normal(np.where(stages >= position, a, c), np.where(stages >= position, b, d))
+    return pd.DataFrame(table)
+
+
 def long(wide):
     return wide.melt(
         list(wide.columns.intersection(["participant", "diseased"])), None, "biomarker", "measurement"
@@ -60,7 +70,22 @@ def fit(table, options={}, **settings):  # noqa: B006
     )
 
 
-def log_joint(x, diseased, p, outliers=0.0, scales=None):
+def stage_chances(label, p, stage_prior):
+    """The prior of stages 0 to N, for a label of 0, 1 or NaN."""
+    count = len(p["order"])
+    if stage_prior == "classic":
+        return np.full(count + 1, 1 / (count + 1))
+    weights = p.get("stage_weights", np.full(count, 1 / count))
+    if label == 1:
+        at_zero = p.get("unaffected_share", 0)
+    elif label == 0:
+        at_zero, weights = 1 - p.get("preclinical_share", 0), p.get("preclinical_weights", weights)
+    else:
+        at_zero, weights = p.get("healthy_share", 1 / (count + 1)), p.get("unlabelled_weights", weights)
+    return np.append(at_zero, (1 - at_zero) * weights)
+
+
+def log_joint(x, diseased, p, outliers=0.0, scales=None, stage_prior="uniform"):
     """log p(measurements, stage) as (participants, stages), for `x` as (participants, biomarkers)."""
     count = x.shape[1]
     abnormal = (p["order"] <= np.arange(count + 1)[:, None])[None]
@@ -70,19 +95,18 @@ def log_joint(x, diseased, p, outliers=0.0, scales=None):
         stray = cauchy.logpdf(x[:, None], scales[:, 0], 3 * scales[:, 1])
         with np.errstate(invalid="ignore"):
             cells = np.logaddexp(np.log1p(-outliers) + cells, np.log(outliers) + stray)
-    healthy = np.where(np.isnan(diseased), p.get("healthy_share", 1 / (count + 1)), 1 - diseased)[:, None]
-    weights = p.get("stage_weights", np.full(count, 1 / count))
     with np.errstate(divide="ignore"):
-        return np.nansum(cells, axis=2) + np.log(np.hstack([healthy, (1 - healthy) * weights]))
+        return np.nansum(cells, axis=2) + np.log([stage_chances(it, p, stage_prior) for it in diseased])
 
 
-def enumerated(wide, setting):
-    """Each biomarker's probability of each position, and the log evidence, under the plain model."""
+def enumerated(wide, setting, stage_prior="uniform"):
+    """Each biomarker's probability of each position, and the log evidence, with nothing else to learn."""
     x, p = wide[list(setting)].to_numpy(), dict(zip(NORMALS, np.array([*setting.values()]).T, strict=True))
     orders = np.array([*itertools.permutations(range(1, len(setting) + 1))])
-    logs = [
-        logsumexp(log_joint(x, wide.diseased.to_numpy(), p | {"order": it}), axis=1).sum() for it in orders
-    ]
+    joints = (
+        log_joint(x, wide.diseased.to_numpy(), p | {"order": it}, 0, None, stage_prior) for it in orders
+    )
+    logs = [logsumexp(it, axis=1).sum() for it in joints]
     weights = np.exp(logs - logsumexp(logs))
     at = orders[:, :, None] == np.arange(1, len(setting) + 1)
     return np.tensordot(weights, at, 1), logsumexp(logs) - np.log(len(orders))

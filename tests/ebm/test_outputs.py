@@ -33,6 +33,7 @@ def test_the_tables_have_their_columns(saved):
 
 def test_stage_draws_follow_the_stage_probabilities(saved):
     drawn = saved.draws["stage"]
+    assert len(drawn) >= 400
     shares = (drawn[:, :, None] == np.arange(4)).mean(axis=0)
     np.testing.assert_allclose(
         shares, saved.table("stages")[PROBABILITIES], atol=4 * 0.5 / np.sqrt(len(drawn))

@@ -41,7 +41,7 @@ def test_units_sign_and_names_do_not_matter(clean):
         positions(result, names), positions(clean, SETTING), atol=4 * 0.5 * np.sqrt(2 / 400)
     )
     new, old = (it.summary().set_index("parameter") for it in (result, clean))
-    error = 4 * old.sd["theta_mean[AB]"] * np.sqrt(2 / 400)
+    error = 4 * SETTING["AB"][1] / np.sqrt((STAGES >= 3).sum()) * np.sqrt(2 / 400)
     assert (1e6 - new["mean"]["theta_mean[zz]"]) * 1e3 == pytest.approx(
         old["mean"]["theta_mean[AB]"], abs=error
     )

@@ -2,8 +2,18 @@ import itertools
 
 import numpy as np
 import pytest
-from ebm.plain import PLAIN, cohort, columns, distributions, enumerated, fit, positions
-from scipy.special import gammaln, softmax
+from ebm.plain import (
+    PLAIN,
+    STAGE_PRIORS,
+    at_stages,
+    cohort,
+    columns,
+    distributions,
+    enumerated,
+    fit,
+    positions,
+)
+from scipy.special import betaln, gammaln, softmax
 from support import problem_of
 
 from anysampler import Dirichlet, HalfNormal, Normal
@@ -14,13 +24,13 @@ SCALES = {"a": [0, 1], "b": [5, 2], "c": [-1, 0.1], "d": [0, 30]}
 
 
 @pytest.mark.parametrize("sampler", ["gibbs", "emcee", "smc"])
-def test_samplers_match_the_enumeration_of_all_orders(sampler):
+@pytest.mark.parametrize("stage_prior", ["uniform", "classic"])
+def test_samplers_match_the_enumeration_of_all_orders(sampler, stage_prior):
     wide, _ = cohort(WEAK, 24, unknown=0.2, blank=0.05)
-    exact, evidence = enumerated(wide, WEAK)
+    exact, evidence = enumerated(wide, WEAK, stage_prior)
     assert exact.max() < 0.95, "the order must be uncertain for this to test anything"
-    result = fit(
-        wide, PLAIN | {"biomarkers": list(WEAK)}, fixed=distributions(WEAK), sampler=sampler, draws=1500
-    )
+    options = {"biomarkers": list(WEAK), "outliers": 0, "stage_prior": stage_prior}
+    result = fit(wide, options, fixed=distributions(WEAK), sampler=sampler, draws=1500)
     assert result.status == "ok"
     np.testing.assert_allclose(positions(result, WEAK), exact, atol=4 * 0.5 / np.sqrt(1500))
     if sampler == "smc":
@@ -47,24 +57,66 @@ def log_marginal(members, x, n0=0.3, v0=3, s0_squared=0.4):
     return gammaln((v0 + n) / 2) - (v0 + n) / 2 * np.log(scatter) - np.log(n0 + n) / 2
 
 
-def test_gibbs_with_everything_free_matches_the_enumeration_of_orders_and_stages():
+def log_chance_of_stages(stages, labels, stage_prior):
+    """With shares and weights integrated out, for three biomarkers; and each parameter's posterior mean."""
+    sick, unknown, well = (
+        (stages[:, members, None] == np.arange(4)).sum(axis=1)
+        for members in (labels == 1, np.isnan(labels), labels == 0)
+    )
+    if stage_prior in ("classic", "uniform"):
+        return np.zeros(len(stages)), {}
+    weights, shares = {"stage_weights": sick + unknown}, {"healthy_share": (unknown[:, 0], unknown, 1, 1)}
+    if stage_prior == "by_label":
+        weights = {"stage_weights": sick, "unlabelled_weights": unknown, "preclinical_weights": well}
+        shares = {
+            "unaffected_share": (sick[:, 0], sick, 0.5, 10),
+            "healthy_share": (unknown[:, 0], unknown, 1, 3),
+            "preclinical_share": (well[:, 1:].sum(axis=1), well, 0.5, 10),
+        }
+    logs, means = 0, {}
+    for name, counts in weights.items():
+        alpha = 1 + counts[:, 1:]
+        logs += gammaln(alpha).sum(axis=1) - gammaln(alpha.sum(axis=1))
+        means[name] = alpha / alpha.sum(axis=1, keepdims=True)
+    for name, (own, counts, a, b) in shares.items():
+        logs += betaln(a + own, b + counts.sum(axis=1) - own)
+        means[name] = ((a + own) / (a + b + counts.sum(axis=1)))[:, None]
+    return logs, means
+
+
+@pytest.mark.parametrize("stage_prior", STAGE_PRIORS)
+def test_gibbs_with_everything_free_matches_the_enumeration_of_orders_and_stages(stage_prior):
     """Geweke's test is blind to a bias toward early or late, which symmetry hides. This one is not."""
-    setting = {"a": (2, 1, 0, 1), "b": (-1.5, 1, 0, 1), "c": (1, 1, 0, 1)}
-    wide, _ = cohort(setting, 12)
-    stages = np.array([*itertools.product(*([1, 2, 3] if it else [0] for it in wide.diseased))])
-    counts = (stages[:, :, None] == [1, 2, 3]).sum(axis=1)
+    setting, labels = (
+        {"a": (3, 1, 0, 1), "b": (-2, 1, 0, 1), "c": (1, 1, 0, 1)},
+        np.array([0, 0, 1, 1, 1] + [np.nan] * 3),
+    )
+    wide = at_stages(setting, [0, 1, 3, 2, 3, 1, 0, 2], labels)
+    held = {0: [0], 1: [1, 2, 3]} if stage_prior in ("dirichlet", "uniform") else {}
+    stages = np.array([*itertools.product(*(held.get(it, range(4)) for it in labels))])
+    log_chance, means = log_chance_of_stages(stages, labels, stage_prior)
     orders = np.array([*itertools.permutations([1, 2, 3])])
-    logs = np.tile(gammaln(1 + counts).sum(axis=1), (len(orders), 1))
+    logs = np.tile(log_chance, (len(orders), 1))
     for row, order in zip(logs, orders, strict=True):
         for position, x in zip(order, wide[list(setting)].to_numpy().T, strict=True):
             row += log_marginal(stages >= position, x) + log_marginal(stages < position, x)
     posterior = softmax(logs)
     options = {"biomarkers": list(setting), "outliers": 0, "scales": {name: [0, 1] for name in setting}}
-    result, error = fit(wide, options, draws=20_000), 4 / np.sqrt(20_000)
+    result, error = fit(wide, options | {"stage_prior": stage_prior}, draws=20_000), 4 / np.sqrt(20_000)
     exact = np.tensordot(posterior.sum(axis=1), orders[:, :, None] == [1, 2, 3], 1)
-    np.testing.assert_allclose(positions(result, setting), exact, atol=0.5 * error)
-    weights = posterior.sum(axis=0) @ (1 + counts) / (3 + counts[0].sum())
-    np.testing.assert_allclose(result.draws["stage_weights"].mean(axis=0), weights, atol=0.25 * error)
+    found = positions(result, setting)
+    if stage_prior == "classic":  # The enumeration has each draw's mirror image too.
+        found = (found + found[:, ::-1]) / 2
+    np.testing.assert_allclose(found, exact, atol=0.5 * error)
+    for name, mean in means.items():
+        np.testing.assert_allclose(
+            result.draws[name].mean(axis=0), posterior.sum(axis=0) @ mean, atol=0.25 * error
+        )
+
+
+def mirrored(p):
+    swapped = {"theta_mean": "phi_mean", "theta_sd": "phi_sd", "phi_mean": "theta_mean", "phi_sd": "theta_sd"}
+    return {name: p[other] for name, other in swapped.items()} | {"order": len(WEAK) + 1 - p["order"]}
 
 
 def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
@@ -75,7 +127,7 @@ def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
     wide, _ = cohort(WEAK, 9, blank=0.1)
     wide["diseased"] = [0, 0, 1, 1, 1, 1, np.nan, np.nan, np.nan]
     model = EventBased(list(WEAK), scales=SCALES, n0=2, v0=6, m0=0.3, **options)
-    problem, rng = problem_of(model, columns(wide), fixed=fixed), np.random.default_rng(0)
+    problem, rng = problem_of(model, columns(wide), fixed=fixed), np.random.default_rng(1)
     sampled = problem_of(model.replace(**sampled_with), columns(wide), fixed=fixed)
     [(_, free)] = sampled.updates
     p, chain = problem.space.sample(rng, 1), []
@@ -83,6 +135,8 @@ def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
         data = sampled.with_responses(problem.simulate(p, rng)).data
         [update] = sampled.model.updates(data)
         p = p | update.step(p, free, rng)
+        if options.get("stage_prior") == "classic" and rng.random() < 0.5:
+            p = mirrored(p)  # The update keeps one of each pair, and the prior has both.
         chain.append(np.hstack([p[name][0] for name in sorted(free)]))
     prior = problem.space.sample(rng, 100_000)
     scores = []
@@ -106,8 +160,16 @@ def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
         ({"concentration": 3, "outliers": 0.15}, {}),
         ({"concentration": 0.6, "outliers": 0}, {"order": list(WEAK)}),
         ({}, {"theta_mean": 0.5, "phi_sd": 1, "stage_weights": [0.1, 0.5, 0.1, 0.3]}),
+        ({"concentration": 2}, {"preclinical_share": 0.8, "unaffected_share": 0.3}),
+        ({}, {"stage_weights": [0.1, 0.5, 0.1, 0.3], "preclinical_share": 0.5}),
+        ({"stage_prior": "dirichlet"}, {}),
+        ({"stage_prior": "uniform"}, {}),
+        ({"stage_prior": "classic"}, {}),
     ],
-    ids=["all free", "many outliers", "order fixed", "partly fixed"],
+    ids=[
+        *("all free", "many outliers", "order fixed", "partly fixed", "shares fixed", "weights fixed"),
+        *STAGE_PRIORS[1:],
+    ],
 )
 def test_the_update_passes_gewekes_test(options, fixed):
     assert geweke(options, fixed, 4000) < 4.5
@@ -131,6 +193,12 @@ def test_the_update_gives_way_only_where_a_prior_is_overridden(priors, held):
     problem = problem_of(EventBased(list(WEAK)), columns(cohort(WEAK, 9)[0]), priors)
     [(_, free)] = problem.updates
     assert problem.space.parameters.keys() - free == held
+
+
+@pytest.mark.parametrize(("fixed", "updates"), [({"theta_sd": 1}, 0), ({"theta_mean": 1}, 1)])
+def test_the_classic_update_gives_way_where_a_mirror_image_would_change_a_fixed_value(fixed, updates):
+    model = EventBased(list(WEAK), stage_prior="classic")
+    assert len(problem_of(model, columns(cohort(WEAK, 9)[0]), fixed=fixed).updates) == updates
 
 
 def test_an_overridden_prior_is_the_one_sampled():

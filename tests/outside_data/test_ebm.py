@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from ebm.plain import PLAIN, TUTORIAL, distributions, fit
 
 
@@ -12,6 +13,21 @@ def test_the_tutorials_data_give_22_wrong_stages(outside):
     truth = pd.read_csv(path).groupby("participant").k_j.first()
     assert len(stages) == 100
     assert (stages.stage.to_numpy() != truth[stages.participant].to_numpy()).sum() == 22
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("mci", ["unknown", "diseased"])
+def test_amyloid_comes_first_though_a_third_of_the_controls_have_it(outside, mci, seed):
+    table = pd.read_csv(outside / "ebm" / "preclinical.csv").rename(columns={"diagnosis": "diseased"})
+    groups = {"healthy": ["CN"], "diseased": ["AD"], "unknown": []}
+    groups[mci].append("MCI")
+    result = fit(table, {"biomarkers": list(table.columns[2:-1]), "groups": groups}, seed=seed)
+    controls = table.diseased == "CN"
+    truth = (table.true_stage[controls] > 0).mean()
+    assert result.status == "ok"
+    assert result.table("order").set_index("biomarker").p1["amyloid"] > 0.9
+    assert result.draws["preclinical_share"].mean() == pytest.approx(truth, abs=0.08)
+    assert 1 - result.table("stages").p0[controls].mean() == pytest.approx(truth, abs=0.08)
 
 
 def test_bench_files_converge_with_less_error_than_pysaebm(outside):

@@ -1,16 +1,11 @@
-"""Exact Gibbs draws: stages and outliers, and given those the weights, means and standard deviations."""
+"""Exact Gibbs draws: given the stages, the outliers, and given those the means and standard deviations."""
 
 import math
 
 from anysampler import Array, Rng
-from anysampler_ebm.kernels.likelihood import ceiling, fill_densities, weigh_stages
-from anysampler_ebm.kernels.state import Chain, inner
+from anysampler_ebm.kernels.likelihood import ceiling, fill_densities
+from anysampler_ebm.kernels.state import Chain, gamma, inner
 from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Beliefs, Cells, Free
-
-
-@inner
-def gamma(rng: Rng, shape: float) -> float:
-    return max(rng.standard_gamma(shape), 1e-300)
 
 
 @inner
@@ -42,38 +37,6 @@ def _draw_normal(
 
 
 @inner
-def _draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
-    weigh_stages(cells, chain)
-    left = chain.running
-    for j in range(cells.staged):
-        left[j], stages[j] = rng.random(), 0.0
-    for k in range(len(chain.sequence)):
-        row = chain.terms[k]
-        for j in range(cells.staged):
-            left[j] -= row[j]
-            stages[j] += left[j] >= 0
-
-
-@inner
-def _draw_weights(cells: Cells, chain: Chain, stages: Array, beliefs: Beliefs, free: Free, rng: Rng) -> None:
-    counts, weights = chain.logs, chain.weights
-    for k in range(len(counts)):
-        counts[k] = 0.0
-    for j in range(cells.staged):
-        counts[int(stages[j])] += 1
-    if free.healthy_share:
-        healthy = gamma(rng, 1 + counts[0])
-        weights[0] = healthy / (healthy + gamma(rng, 1 + cells.staged - cells.diseased - counts[0]))
-    if free.stage_weights:
-        total = 0.0
-        for k in range(1, len(weights)):
-            weights[k] = gamma(rng, beliefs.concentration + counts[k])
-            total += weights[k]
-        for k in range(1, len(weights)):
-            weights[k] /= total
-
-
-@inner
 def _drop_outliers(chances: Array, rng: Rng) -> None:
     """Turn each chance of being kept into 0 or 1. They are nearly all 1, so one uniform serves many."""
     threshold, survival, all_kept = rng.random(), 1.0, 1.0
@@ -91,13 +54,8 @@ def _drop_outliers(chances: Array, rng: Rng) -> None:
 
 
 @inner
-def redraw(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free, rng: Rng) -> None:
-    """Draw everything but the order."""
-    stages, kept, abnormal = chain.totals, chain.running, chain.terms[0, : cells.staged]
-    _draw_stages(cells, chain, stages, rng)
-    _draw_weights(cells, chain, stages, beliefs, free, rng)
-    if not (free.phi_mean or free.phi_sd or free.theta_mean or free.theta_sd):
-        return
+def draw_normals(cells: Cells, chain: Chain, stages: Array, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+    kept, abnormal = chain.running, chain.terms[0, : cells.staged]
     for k in range(len(chain.sequence)):
         marker = chain.sequence[k]
         normal, z, stray = chain.normals[marker], cells.z[marker], cells.stray[marker]

@@ -11,7 +11,7 @@ import numpy as np
 
 from anysampler import Array, vector_exp
 from anysampler_ebm.kernels.state import Chain, entry, inner, new_chain
-from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Cells, Draws
+from anysampler_ebm.layout import AT_ZERO, MEAN, PAST_ZERO, PHI, SD, THETA, Cells, Draws
 
 FLOOR = 1e-250
 
@@ -23,7 +23,7 @@ def ceiling(normal: Array) -> float:
 
 @inner
 def fill_densities(cells: Cells, marker: int, normal: Array, densities: Array) -> None:
-    """One biomarker's densities. Those under theta are left out for the healthy."""
+    """One biomarker's densities. Those under theta are left out for anyone held at stage 0."""
     z, stray, scale = cells.z[marker], cells.stray[marker], 1 / ceiling(normal)
     for side in range(2):
         mean, inverse, out = normal[side, MEAN], 1 / normal[side, SD], densities[side]
@@ -50,17 +50,13 @@ def fill_terms(cells: Cells, chain: Chain, events: int) -> None:
 
 
 @inner
-def _healthy_share(cells: Cells, unlabelled: float, j: int) -> float:
-    return 1.0 if j >= cells.staged else unlabelled if j >= cells.diseased else 0.0
-
-
-@inner
 def exact_total(cells: Cells, chain: Chain, j: int) -> float:
     """The log of participant j's total, worked in logs. It leaves their stage probabilities in `logs`."""
     logs, stages = chain.logs, len(chain.logs)
-    for k in range(stages):
-        share = _healthy_share(cells, chain.weights[0], j)
-        logs[k] = math.log((1 - share) * chain.weights[k] if k else share)
+    kind = int(j >= cells.bounds[1]) + int(j >= cells.bounds[2])
+    logs[0] = math.log(chain.shares[kind, AT_ZERO])
+    for k in range(1, stages):
+        logs[k] = math.log(chain.shares[kind, PAST_ZERO] * chain.weights[kind, k - 1])
     for side in range(2):
         total = 0.0
         for step in range(1, stages):
@@ -98,18 +94,20 @@ def log_product(totals: Array) -> tuple[float, bool]:
 
 @inner
 def weigh_stages(cells: Cells, chain: Chain) -> float:
-    """Put stage probabilities in `terms`, for all but the healthy. Returns the log of the totals' product."""
-    terms, totals, weights, events = chain.terms, chain.totals, chain.weights, len(chain.sequence)
+    """Put the staged's stage probabilities in `terms`. Returns the log of the totals' product."""
+    terms, totals, events = chain.terms, chain.totals, len(chain.sequence)
     fill_terms(cells, chain, events)
     for j in range(len(totals)):
-        share = _healthy_share(cells, weights[0], j)
-        totals[j] = terms[0, j] = share * terms[0, j]
-        chain.running[j] = 1 - share
-    for k in range(1, events + 1):
-        row, weight = terms[k], weights[k]
-        for j in range(cells.staged):
-            row[j] *= weight * chain.running[j]
-            totals[j] += row[j]
+        totals[j] = 0.0 if j < cells.staged else terms[0, j]
+    for kind in range(3):
+        first, last, share = cells.bounds[kind], cells.bounds[kind + 1], chain.shares[kind]
+        own = totals[first:last]
+        for k in range(events + 1):
+            row = terms[k, first:last]
+            weight = share[PAST_ZERO] * chain.weights[kind, k - 1] if k else share[AT_ZERO]
+            for j in range(len(own)):
+                row[j] *= weight
+                own[j] += row[j]
     result, left_out = log_product(totals)
     for j in range(cells.staged):
         chain.running[j] = 1 / totals[j]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anysampler import Array, kernel
+from anysampler import Array, Rng, kernel
 from anysampler_ebm.layout import Draws
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
@@ -12,8 +12,11 @@ _ARITHMETIC = {"contract", "reassoc", "arcp", "nsz"}
 
 entry = kernel(fastmath=_ARITHMETIC)
 """For a kernel that allocates, or that Python calls."""
-inner = kernel(fastmath=_ARITHMETIC, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-"""For the rest. Without reference counts and wrappers they compile, and slice arrays, much faster."""
+inner = kernel(
+    fastmath=_ARITHMETIC, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+"""For the rest. Without reference counts and wrappers they compile, and slice arrays, much faster. They are
+inlined, or passing their tuples of arrays would cost a small cohort more than its arithmetic."""
 
 
 class Chain(NamedTuple):
@@ -21,6 +24,7 @@ class Chain(NamedTuple):
 
     sequence: Array
     normals: Array
+    shares: Array
     weights: Array
     densities: Array
     """(N, 2, J) each measurement's density, over its biomarker's `ceiling`."""
@@ -32,6 +36,8 @@ class Chain(NamedTuple):
     """(J,) scratch."""
     logs: Array
     """(N + 1,) one participant's terms, in logs."""
+    counts: Array
+    """(3, N + 1) how many of each kind of participant are at each stage."""
 
 
 @entry
@@ -41,10 +47,17 @@ def new_chain(draws: Draws, i: int, people: int) -> Chain:
     return Chain(
         draws.sequence[i],
         draws.normals[i],
+        draws.shares[i],
         draws.weights[i],
         np.empty((markers, 2, people)),
         np.empty((markers + 1, people)),
         np.empty(people),
         np.empty(people),
         np.empty(markers + 1),
+        np.empty((3, markers + 1)),
     )
+
+
+@inner
+def gamma(rng: Rng, shape: float) -> float:
+    return max(rng.standard_gamma(shape), 1e-300)

@@ -4,10 +4,14 @@ Without it there are N stages, laid end to end on a time axis. An event at a tim
 stage in two. Participant j's likelihood is then ``before[j] phi_j + after[j] theta_j``, where the two factors
 come from prefix and suffix sums over stages, so that trying a time costs one pass over the participants.
 
-The stage weights may follow the events. Each stage is then as long as its weight, the two beside the old
-event merge, and the time says in what parts the new one is split. So moving one event leaves every other
-event's share of abnormal participants as it was. Stage 0 takes part through a weight drawn for the purpose,
-as if the Dirichlet had one more entry. If instead the weights stay where they are, every stage has length 1.
+A kind of participant's weights may follow the events: the two stages beside the old event merge, and the one
+that takes the new event is split. So moving one event leaves every other event's share of abnormal
+participants as it was. Stage 0 takes part through a weight drawn for the purpose, as if the Dirichlet had one
+more entry; the real shares at stage 0 stay put.
+
+One kind leads. Each stage is as long as its weight, so the time says in what parts the new one is split. Any
+other kind that follows keeps the proportions of its old split, reversed at each event passed, so that two
+events that nearly coincide still do when they swap. If no weights follow, every stage has length 1.
 """
 
 import math
@@ -16,10 +20,12 @@ from typing import NamedTuple
 import numpy as np
 
 from anysampler import Array, Rng
-from anysampler_ebm.kernels.conditionals import gamma
 from anysampler_ebm.kernels.likelihood import FLOOR, exact_total, fill_terms, log_product
-from anysampler_ebm.kernels.state import Chain, entry, inner
-from anysampler_ebm.layout import PHI, THETA, Cells, Free
+from anysampler_ebm.kernels.state import Chain, entry, gamma, inner
+from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Beliefs, Cells, Free
+
+_STAYS, _FOLLOWS, _LEADS = range(3)
+_SCALE = 2
 
 
 class Vacancy(NamedTuple):
@@ -27,15 +33,24 @@ class Vacancy(NamedTuple):
     """(1,) the biomarker that is out."""
     reorder: bool
     """Whether the event may pass others."""
-    follow: bool
-    """Whether the weights follow the events."""
+    movable: tuple[bool, ...]
+    """Whose weights may follow the events."""
+    owners: tuple[int, ...]
     concentration: float
+    roles: Array
+    """(3,) whether each kind's weights stay, follow or lead."""
     others: Array
     """(N - 1,) the remaining sequence."""
     edges: Array
     """(N + 1,) the times at which stages begin and end."""
     weights: Array
-    """(2, N) each stage's weight, if it comes before the event and if it comes after."""
+    """(3, 2, N) each kind's weight for each stage, if that comes before the event and if it comes after."""
+    proportions: Array
+    """(3, 2) the part of the split stage that precedes the event, if the stage is even and if it is odd."""
+    past_zero: Array
+    """(3,) the sum of the following weights, but for the first stage's."""
+    parts: Array
+    """(3, 3) at the time last tried, the split stage's two weights and the factor that normalises all."""
     sums: Array
     """(2, N, staged) weighted terms, summed over the stages before each stage and over those after it."""
     factors: Array
@@ -43,98 +58,154 @@ class Vacancy(NamedTuple):
 
 
 @entry
-def new_vacancy(markers: int, staged: int, free: Free, concentration: float) -> Vacancy:
+def new_vacancy(markers: int, staged: int, free: Free, beliefs: Beliefs) -> Vacancy:
     return Vacancy(
         np.empty(1, np.int64),
         free.order,
-        free.stage_weights,
-        concentration,
+        free.weights,
+        beliefs.owners,
+        beliefs.concentration,
+        np.empty(3, np.int64),
         np.empty(markers - 1, np.int64),
         np.empty(markers + 1),
-        np.empty((2, markers)),
+        np.empty((3, 2, markers)),
+        np.empty((3, 2)),
+        np.empty(3),
+        np.empty((3, 3)),
         np.empty((2, markers, staged)),
         np.empty((2, staged)),
     )
 
 
 @inner
+def _draw_roles(cells: Cells, chain: Chain, vacancy: Vacancy, rng: Rng) -> int:
+    """Returns the leader, or -1. Weights that few people inform tend to stay, as following hinders a move."""
+    leader, so_far = -1, 0.0
+    for owner in range(3):
+        people = 0.0
+        for kind in range(3):
+            if vacancy.owners[kind] == owner and vacancy.movable[owner]:
+                people += (cells.bounds[kind + 1] - cells.bounds[kind]) * chain.shares[kind, PAST_ZERO]
+        follows = rng.random() * (people + len(chain.sequence)) < people
+        vacancy.roles[owner], so_far = _FOLLOWS if follows else _STAYS, so_far + people
+        if rng.random() * so_far < people:
+            leader = owner
+    if leader >= 0:
+        vacancy.roles[leader] = _LEADS
+    return leader
+
+
+@inner
+def _merge(chain: Chain, vacancy: Vacancy, kind: int, place: int, rng: Rng) -> None:
+    """One kind's weights without the event at `place`."""
+    own, weights, follows = chain.weights[kind], vacancy.weights[kind], vacancy.roles[kind] != _STAYS
+    alpha, stages = vacancy.concentration, len(own)
+    unused = gamma(rng, alpha) / gamma(rng, stages * alpha) if follows else 0.0
+    vacancy.past_zero[kind] = 0.0
+    for k in range(stages):
+        low, high = own[k - 1] if k else unused, own[k]
+        if follows:
+            if k == place:
+                vacancy.proportions[kind, k % 2] = low / (low + high)
+                vacancy.proportions[kind, 1 - k % 2] = high / (low + high)
+            low = high = low if k < place else high if k > place else low + high
+            vacancy.past_zero[kind] += high if k else 0.0
+        weights[PHI, k], weights[THETA, k] = low if k else 0.0, high
+
+
+@inner
 def vacate(cells: Cells, chain: Chain, vacancy: Vacancy, marker: int, rng: Rng) -> float:
     """Take a biomarker out. Returns the time at which it was."""
-    stages, edges, weights = len(chain.sequence), vacancy.edges, vacancy.weights
+    stages, edges = len(chain.sequence), vacancy.edges
     vacancy.marker[0], place = marker, 0
     while chain.sequence[place] != marker:
         place += 1
     for k in range(stages - 1):
         vacancy.others[k] = chain.sequence[k] = chain.sequence[k + (k >= place)]
-    unused = gamma(rng, vacancy.concentration) / gamma(rng, stages * vacancy.concentration)
-    edges[0] = time = 0.0
-    for k in range(stages):
-        low, high, length = chain.weights[k] if k else unused, chain.weights[k + 1], 1.0
-        if k == place:
-            time = edges[k] + (low if vacancy.follow else rng.random())
-        if vacancy.follow:
-            low = high = length = low if k < place else high if k > place else low + high
-        weights[PHI, k], weights[THETA, k], edges[k + 1] = low if k else 0.0, high, edges[k] + length
+    leader = _draw_roles(cells, chain, vacancy, rng)
     fill_terms(cells, chain, stages - 1)
-    for side in range(2):
-        q, step = (stages - 1, -1) if side == THETA else (0, 1)
-        for j in range(cells.staged):
-            vacancy.sums[side, q, j] = 0.0
-        for _ in range(stages - 1):
-            out, so_far, row = vacancy.sums[side, q + step], vacancy.sums[side, q], chain.terms[q]
-            weight = weights[side, q]
-            for j in range(cells.staged):
-                out[j] = so_far[j] + weight * row[j]
-            q += step
-    return time
+    for kind in range(3):
+        _merge(chain, vacancy, kind, place, rng)
+        first, last = cells.bounds[kind], cells.bounds[kind + 1]
+        for side in range(2 if last > first else 0):
+            q, step = (stages - 1, -1) if side == THETA else (0, 1)
+            so_far = vacancy.sums[side, q, first:last]
+            for j in range(len(so_far)):
+                so_far[j] = 0.0
+            for _ in range(stages - 1):
+                out, row = vacancy.sums[side, q + step, first:last], chain.terms[q, first:last]
+                weight = vacancy.weights[vacancy.owners[kind], side, q]
+                for j in range(len(out)):
+                    out[j] = so_far[j] + weight * row[j]
+                q, so_far = q + step, out
+    edges[0] = 0.0
+    for k in range(stages):
+        edges[k + 1] = edges[k] + (1.0 if leader < 0 else vacancy.weights[leader, THETA, k])
+    within = rng.random() if leader < 0 else vacancy.proportions[leader, place % 2]
+    return edges[place] + within * (edges[place + 1] - edges[place])
 
 
 @inner
-def _split(vacancy: Vacancy, time: float) -> tuple[int, float, float, float, float]:
-    """The stage that `time` splits, its two weights, the factor that normalises all, and the log prior."""
-    edges, q = vacancy.edges, 0
-    while q < len(edges) - 2 and time >= edges[q + 1]:
+def _stage_at(vacancy: Vacancy, time: float) -> int:
+    q = 0
+    while q < len(vacancy.edges) - 2 and time >= vacancy.edges[q + 1]:
         q += 1
-    if not vacancy.follow:
-        return q, vacancy.weights[PHI, q], vacancy.weights[THETA, q], 1.0, 0.0
-    low, high = max(time - edges[q], 1e-100), max(edges[q + 1] - time, 1e-100)
-    power = vacancy.concentration - 1
-    log_prior = power * math.log(low * high / (low + high)) if power else 0.0
-    return q, low if q else 0.0, high, 1 / (edges[-1] - min(time, edges[1])), log_prior
+    return q
+
+
+@inner
+def _split(vacancy: Vacancy, time: float) -> tuple[int, float]:
+    """Fill `parts`. Returns the stage that `time` splits, and the time's log prior density."""
+    edges, q, log_prior = vacancy.edges, _stage_at(vacancy, time), 0.0
+    for kind in range(3):
+        low, high, role = vacancy.weights[kind, PHI, q], vacancy.weights[kind, THETA, q], vacancy.roles[kind]
+        if role == _LEADS:
+            low, high = max(time - edges[q], 1e-100), max(edges[q + 1] - time, 1e-100)
+            power = vacancy.concentration - 1
+            log_prior += power * math.log(low * high / (low + high)) if power else 0.0
+        elif role == _FOLLOWS:
+            log_prior += vacancy.concentration * math.log(high)
+            low, high = high * vacancy.proportions[kind, q % 2], high * vacancy.proportions[kind, 1 - q % 2]
+        total = 1.0 if role == _STAYS else vacancy.past_zero[kind] + (0.0 if q else high)
+        parts = vacancy.parts[kind]
+        parts[PHI], parts[THETA], parts[_SCALE] = low if q else 0.0, high, 1 / total
+    return q, log_prior
 
 
 @inner
 def span(vacancy: Vacancy, time: float) -> tuple[float, float]:
     """The times to which the event may move from this one."""
-    q = _split(vacancy, time)[0]
+    q = _stage_at(vacancy, time)
     return (0.0, vacancy.edges[-1]) if vacancy.reorder else (vacancy.edges[q], vacancy.edges[q + 1])
 
 
 @inner
 def fill_factors(cells: Cells, chain: Chain, vacancy: Vacancy, time: float) -> float:
     """Fill `factors`. Returns the log prior density of the time."""
-    q, low, high, scale, log_prior = _split(vacancy, time)
-    share, row, stage_0 = chain.weights[0], chain.terms[q], chain.terms[0, cells.diseased :]
-    for side in range(2):
-        out, sums, part = vacancy.factors[side], vacancy.sums[side, q], high if side == THETA else low
-        for j in range(cells.staged):
-            out[j] = scale * (sums[j] + part * row[j])
-        unlabelled, healthy = out[cells.diseased :], share if side == PHI else 0.0
-        for j in range(len(unlabelled)):
-            unlabelled[j] = (1 - share) * unlabelled[j] + healthy * stage_0[j]
+    q, log_prior = _split(vacancy, time)
+    for kind in range(3):
+        first, last, parts = cells.bounds[kind], cells.bounds[kind + 1], vacancy.parts[vacancy.owners[kind]]
+        row, stage_0 = chain.terms[q, first:last], chain.terms[0, first:last]
+        scale = parts[_SCALE] * chain.shares[kind, PAST_ZERO]
+        for side in range(2 if last > first else 0):
+            out, sums = vacancy.factors[side, first:last], vacancy.sums[side, q, first:last]
+            part, at_zero = parts[side], chain.shares[kind, AT_ZERO] if side == PHI else 0.0
+            for j in range(len(out)):
+                out[j] = scale * (sums[j] + part * row[j]) + at_zero * stage_0[j]
     return log_prior
 
 
 @inner
 def occupy(chain: Chain, vacancy: Vacancy, time: float) -> None:
     """Put the biomarker back."""
-    q, low, high, scale, _ = _split(vacancy, time)
+    q, _ = _split(vacancy, time)
     for k in range(len(chain.sequence)):
         chain.sequence[k] = vacancy.marker[0] if k == q else vacancy.others[k - (k > q)]
-        if k < q:
-            chain.weights[k + 1] = scale * (low if k + 1 == q else vacancy.weights[PHI, k + 1])
-        else:
-            chain.weights[k + 1] = scale * (high if k == q else vacancy.weights[THETA, k])
+    for kind in range(3):
+        weights, parts = vacancy.weights[vacancy.owners[kind]], vacancy.parts[vacancy.owners[kind]]
+        for k in range(len(chain.sequence)):
+            side, stage = (PHI, k + 1) if k < q else (THETA, k)
+            chain.weights[kind, k] = parts[_SCALE] * (parts[side] if stage == q else weights[side, stage])
 
 
 @inner
