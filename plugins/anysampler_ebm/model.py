@@ -33,7 +33,7 @@ from anysampler import (
     Update,
     option,
 )
-from anysampler_ebm import scales, simulation, stage_priors, tables
+from anysampler_ebm import scales, simulation, stage_priors, tables, units
 from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort, alphabetical, read_cohort
 from anysampler_ebm.direction import runs_backward
 from anysampler_ebm.layout import NORMALS, Beliefs
@@ -109,6 +109,11 @@ class EventBased(Model):
         measured = not np.isnan(cohort.values).all()
         if measured:
             _require_labels(cohort, known)
+            if known.keys() >= NORMALS.keys():
+                units.require_same_units(cohort, known, None)
+            else:
+                units.require_means_in_range(cohort, known)
+            units.require_centres_in_range(cohort, self.scales or {})
         if self.scales:
             found = [self.scales.get(name) for name in names]
             if None in found:
@@ -203,6 +208,8 @@ class EventBased(Model):
 
     def prediction_table(self, p: Params, data: Data) -> Columns:
         own = _own(data)
+        if own.fitted is not None:
+            units.require_same_units(own.cohort, p, own.fitted)
         return tables.stages(own, p)
 
     def tables(self, p: Params, data: Data, rng: Rng) -> dict[str, Columns]:
