@@ -8,7 +8,7 @@ from anysampler import Array, Params, Rng
 from anysampler_ebm.cohort import HEALTHY
 from anysampler_ebm.direction import turn_forward
 from anysampler_ebm.kernels.sweep import sweep
-from anysampler_ebm.layout import Beliefs, Free
+from anysampler_ebm.layout import Free, Hyperparameters
 from anysampler_ebm.stage_priors import SHARES, WEIGHTS
 from anysampler_ebm.standardised import Standardised
 
@@ -21,18 +21,24 @@ _FIRST_SHARE = 0.1
 
 
 def advance(
-    data: Standardised, beliefs: Beliefs, fold: bool, p: Params, free: frozenset[str], rng: Rng
+    data: Standardised, hyper: Hyperparameters, fold: bool, p: Params, free: frozenset[str], rng: Rng
 ) -> Params:
     """`fold` turns any draw that runs backward into its mirror image."""
     draws = data.draws(p)
-    sweep(data.cells, draws, beliefs, _flags(free), SWEEPS_A_STEP, rng)
+    sweep(data.cells, draws, hyper, _flags(free), SWEEPS_A_STEP, rng)
     if fold:
         turn_forward(data, draws)
     return {name: values for name, values in data.params(draws).items() if name in free}
 
 
 def start(
-    data: Standardised, beliefs: Beliefs, fold: bool, known: Params, names: Collection[str], rng: Rng, n: int
+    data: Standardised,
+    hyper: Hyperparameters,
+    fold: bool,
+    known: Params,
+    names: Collection[str],
+    rng: Rng,
+    n: int,
 ) -> Params:
     """Each search runs briefly from a few random orders and keeps the best, so that it avoids poor modes.
 
@@ -47,10 +53,10 @@ def start(
     guess |= {name: np.full((tries, 1), _FIRST_SHARE) for name in SHARES if name in names}
     draws = data.draws(guess | {name: values.repeat(tries, axis=0) for name, values in known.items()})
     free = _flags(set(names) - known.keys())
-    sweep(data.cells, draws, beliefs, free, _SWEEPS_A_TRY, rng)
+    sweep(data.cells, draws, hyper, free, _SWEEPS_A_TRY, rng)
     best = data.log_likelihood(draws).reshape(searches, -1).argmax(axis=1) + len(splits) * np.arange(searches)
     draws = draws.take(best[np.arange(n) * searches // n])
-    sweep(data.cells, draws, beliefs, free, 4, rng)
+    sweep(data.cells, draws, hyper, free, 4, rng)
     if fold:
         turn_forward(data, draws)
     return {name: values for name, values in data.params(draws).items() if name in names}

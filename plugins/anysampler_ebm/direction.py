@@ -9,17 +9,17 @@ import numpy as np
 
 from anysampler import Array
 from anysampler_ebm.cohort import HEALTHY
-from anysampler_ebm.layout import MEAN, PHI, THETA, Draws
+from anysampler_ebm.layout import MEAN, PHI, THETA, KernelParams
 from anysampler_ebm.standardised import Standardised
 
 
-def runs_backward(data: Standardised, draws: Draws) -> Array:
+def runs_backward(data: Standardised, draws: KernelParams) -> Array:
     z, healthy = data.clipped(), data.cohort.kinds == HEALTHY
     away = z.mean(axis=1) - z[:, healthy].mean(axis=1)
     return (draws.normals[:, :, THETA, MEAN] - draws.normals[:, :, PHI, MEAN]) @ away < 0
 
 
-def turn_forward(data: Standardised, draws: Draws) -> None:
+def turn_forward(data: Standardised, draws: KernelParams) -> None:
     backward = np.flatnonzero(runs_backward(data, draws))
     draws.sequence[backward] = draws.sequence[backward, ::-1]
     draws.normals[backward] = draws.normals[backward, :, ::-1]

@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     """How many can be past stage 0: everyone, or all but the healthy."""
 
 
-class Draws(NamedTuple):
+class KernelParams(NamedTuple):
     """A batch of parameters."""
 
     sequence: Array
@@ -37,11 +37,11 @@ class Draws(NamedTuple):
     weights: Array
     """By kind of participant, the chances of stages 1 to N for someone past stage 0."""
 
-    def take(self, index: Array | slice) -> "Draws":
-        return Draws(*(part[index] for part in self))
+    def take(self, index: Array | slice) -> "KernelParams":
+        return KernelParams(*(part[index] for part in self))
 
 
-class Beliefs(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The constants of the priors."""
 
     m0: float

@@ -36,7 +36,7 @@ from anysampler import (
 from anysampler_ebm import scales, simulation, stage_priors, tables, units
 from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort, alphabetical, read_cohort
 from anysampler_ebm.direction import runs_backward
-from anysampler_ebm.layout import NORMALS, Beliefs
+from anysampler_ebm.layout import NORMALS, Hyperparameters
 from anysampler_ebm.priors import ScaledInverseChi
 from anysampler_ebm.stage_priors import StagePrior
 from anysampler_ebm.standardised import Standardised
@@ -182,7 +182,7 @@ class EventBased(Model):
         from anysampler_ebm.chains import advance
 
         priors = self.priors(data)
-        step = partial(advance, _own(data), self._beliefs(_own(data).cohort), self._folds())
+        step = partial(advance, _own(data), self._hyperparameters(_own(data).cohort), self._folds())
         # Folding is exact only while theta and phi are free, under the same prior.
         return [Update(list(priors), priors, step, adapts=not self._folds())]
 
@@ -191,7 +191,9 @@ class EventBased(Model):
 
         # Fixed sds alone do not say which way the disease runs, and would keep the search from turning round.
         priors, known = self.priors(data), self._known if self._known.keys() & _DIRECTING else {}
-        return start(_own(data), self._beliefs(_own(data).cohort), self._folds(), known, priors, rng, n)
+        return start(
+            _own(data), self._hyperparameters(_own(data).cohort), self._folds(), known, priors, rng, n
+        )
 
     # Outputs
 
@@ -257,12 +259,12 @@ class EventBased(Model):
         """Whether every draw has a mirror image that fits as well, which `direction` must rule out."""
         return self.stage_prior == "classic" and _DIRECTING.isdisjoint(self.fixed_names)
 
-    def _beliefs(self, cohort: Cohort) -> Beliefs:
+    def _hyperparameters(self, cohort: Cohort) -> Hyperparameters:
         names, concentration = self._stage_parameters(cohort), float(self.concentration)
         m0, n0, s0_squared, v0 = map(float, (self.m0, self.n0, self.s0_squared, self.v0))
         counts = stage_priors.share_counts(names, concentration, len(cohort.biomarkers))
         owners = (DISEASED, UNKNOWN if "unlabelled_weights" in names else DISEASED, HEALTHY)
-        return Beliefs(m0, n0, s0_squared, v0, concentration, counts, owners)
+        return Hyperparameters(m0, n0, s0_squared, v0, concentration, counts, owners)
 
 
 def _own(data: Data) -> Standardised:

@@ -58,7 +58,7 @@ def priors(names: Collection[str], concentration: float, events: int) -> dict[st
 
 
 def to_arrays(choice: StagePrior, p: Params, pooled: bool) -> tuple[Array, Array]:
-    """The shares and weights of `Draws`.
+    """The shares and weights of `KernelParams`.
 
     The unlabelled, if they have no weights of their own, take those of the diseased; or if `pooled`, those of
     whoever is past stage 0 in an even mix of the healthy and the diseased.

@@ -8,7 +8,7 @@ import numpy as np
 from anysampler import Array, InputError, Params
 from anysampler_ebm import stage_priors
 from anysampler_ebm.cohort import HEALTHY, UNKNOWN, Cohort
-from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, Draws
+from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, KernelParams
 from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY, StagePrior
 
 OUTLIER_WIDTH = 3.0
@@ -65,7 +65,7 @@ class Standardised:
     def without_labels(self) -> "Standardised":
         return self.for_prediction(replace(self.cohort, kinds=np.full_like(self.cohort.kinds, UNKNOWN)))
 
-    def draws(self, p: Params) -> Draws:
+    def draws(self, p: Params) -> KernelParams:
         normals = np.empty((*p["order"].shape, 2, 2))
         for name, (side, moment) in NORMALS.items():
             normals[:, :, side, moment] = p[name]
@@ -73,9 +73,9 @@ class Standardised:
         normals /= self.spread[:, None, None]
         pooled = self.fitted is not None and UNKNOWN not in self.fitted.kinds
         sequence = np.ascontiguousarray(p["order"].argsort(axis=1), np.int64)
-        return Draws(sequence, normals, *stage_priors.to_arrays(self.stage_prior, p, pooled))
+        return KernelParams(sequence, normals, *stage_priors.to_arrays(self.stage_prior, p, pooled))
 
-    def params(self, draws: Draws) -> Params:
+    def params(self, draws: KernelParams) -> Params:
         normals = draws.normals * self.spread[:, None, None]
         normals[..., MEAN] += self.centre[:, None]
         return {
@@ -84,14 +84,14 @@ class Standardised:
             **stage_priors.to_params(draws.shares, draws.weights),
         }
 
-    def log_likelihood(self, draws: Draws) -> Array:
+    def log_likelihood(self, draws: KernelParams) -> Array:
         from anysampler_ebm.kernels.likelihood import evaluate
 
         # NaN comes only from a standard deviation that rounded to 0 or infinity.
         result = evaluate(self.cells, draws, np.empty((0, 0, 0))) + self.log_constant
         return np.where(np.isnan(result), -np.inf, result)
 
-    def stage_probabilities(self, draws: Draws) -> Array:
+    def stage_probabilities(self, draws: KernelParams) -> Array:
         """(draws, stages, participants)."""
         from anysampler_ebm.kernels.likelihood import evaluate
 
@@ -100,7 +100,7 @@ class Standardised:
         evaluate(self.cells, draws, probabilities)
         return probabilities
 
-    def outlier_probabilities(self, draws: Draws) -> Array:
+    def outlier_probabilities(self, draws: KernelParams) -> Array:
         """(draws, biomarkers, participants)."""
         at_least = self.stage_probabilities(draws)[:, :0:-1].cumsum(axis=1)[:, ::-1]
         abnormal = np.take_along_axis(at_least, draws.sequence.argsort(axis=1)[:, :, None], axis=1)

@@ -5,14 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from anysampler import Array, Columns, Params
-from anysampler_ebm.layout import Draws
+from anysampler_ebm.layout import KernelParams
 from anysampler_ebm.standardised import Standardised
 
 _VALUES_AT_ONCE = 2**18
 _DRAWS_FOR_OUTLIERS = 100
 
 
-def averaged(each: Callable[[Draws], Array], data: Standardised, p: Params, most: int | None = None) -> Array:
+def averaged(
+    each: Callable[[KernelParams], Array], data: Standardised, p: Params, most: int | None = None
+) -> Array:
     """The mean of `each` over the draws, or over `most` of them, a few at a time to keep memory flat."""
     count = len(p["order"])
     if all((values == values[0]).all() for values in p.values()):

@@ -5,31 +5,33 @@ import math
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import ceiling, fill_densities
 from anysampler_ebm.kernels.state import Chain, gamma, inner
-from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Beliefs, Cells, Free
+from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Cells, Free, Hyperparameters
 
 
 @inner
-def conjugate(beliefs: Beliefs, n: float, total: float, squares: float) -> tuple[float, float, float, float]:
+def conjugate(
+    hyper: Hyperparameters, n: float, total: float, squares: float
+) -> tuple[float, float, float, float]:
     """m1, n1, v1 s1^2 and v1 of the Normal-inverse-gamma posterior, from the values' sum and squares."""
-    m0, n0, v0 = beliefs.m0, beliefs.n0, beliefs.v0
+    m0, n0, v0 = hyper.m0, hyper.n0, hyper.v0
     n1 = n0 + n
     m1 = (n0 * m0 + total) / n1
-    return m1, n1, v0 * beliefs.s0_squared + max(squares + n0 * m0 * m0 - n1 * m1 * m1, 0.0), v0 + n
+    return m1, n1, v0 * hyper.s0_squared + max(squares + n0 * m0 * m0 - n1 * m1 * m1, 0.0), v0 + n
 
 
 @inner
 def _draw_normal(
-    normal: Array, z: Array, kept: Array, free_mean: bool, free_sd: bool, beliefs: Beliefs, rng: Rng
+    normal: Array, z: Array, kept: Array, free_mean: bool, free_sd: bool, hyper: Hyperparameters, rng: Rng
 ) -> None:
     n = total = squares = 0.0
     for j in range(len(kept)):
         n += kept[j]
         total += kept[j] * z[j]
         squares += kept[j] * z[j] * z[j]
-    m1, n1, scatter, v1 = conjugate(beliefs, n, total, squares)
+    m1, n1, scatter, v1 = conjugate(hyper, n, total, squares)
     if not free_mean:
         mean = normal[MEAN]
-        scatter = beliefs.v0 * beliefs.s0_squared + max(squares - 2 * mean * total + n * mean * mean, 0.0)
+        scatter = hyper.v0 * hyper.s0_squared + max(squares - 2 * mean * total + n * mean * mean, 0.0)
     if free_sd:
         normal[SD] = math.sqrt(scatter / (2 * gamma(rng, v1 / 2)))
     if free_mean:
@@ -54,7 +56,9 @@ def _drop_outliers(chances: Array, rng: Rng) -> None:
 
 
 @inner
-def draw_normals(cells: Cells, chain: Chain, stages: Array, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+def draw_normals(
+    cells: Cells, chain: Chain, stages: Array, hyper: Hyperparameters, free: Free, rng: Rng
+) -> None:
     kept, abnormal = chain.running, chain.terms[0, : cells.staged]
     for k in range(len(chain.sequence)):
         marker = chain.sequence[k]
@@ -69,6 +73,6 @@ def draw_normals(cells: Cells, chain: Chain, stages: Array, beliefs: Beliefs, fr
         for j in range(cells.staged):
             abnormal[j] = kept[j] * (stages[j] > k)
             kept[j] -= abnormal[j]
-        _draw_normal(normal[PHI], z, kept, free.phi_mean, free.phi_sd, beliefs, rng)
-        _draw_normal(normal[THETA], z, abnormal, free.theta_mean, free.theta_sd, beliefs, rng)
+        _draw_normal(normal[PHI], z, kept, free.phi_mean, free.phi_sd, hyper, rng)
+        _draw_normal(normal[THETA], z, abnormal, free.theta_mean, free.theta_sd, hyper, rng)
         fill_densities(cells, marker, normal, chain.densities[marker])

@@ -11,7 +11,7 @@ import numpy as np
 
 from anysampler import Array, vector_exp
 from anysampler_ebm.kernels.state import Chain, entry, inner, new_chain
-from anysampler_ebm.layout import AT_ZERO, MEAN, PAST_ZERO, PHI, SD, THETA, Cells, Draws
+from anysampler_ebm.layout import AT_ZERO, MEAN, PAST_ZERO, PHI, SD, THETA, Cells, KernelParams
 
 FLOOR = 1e-250
 
@@ -124,7 +124,7 @@ def weigh_stages(cells: Cells, chain: Chain) -> float:
 
 
 @entry
-def evaluate(cells: Cells, draws: Draws, probabilities: Array) -> Array:
+def evaluate(cells: Cells, draws: KernelParams, probabilities: Array) -> Array:
     """Each draw's log likelihood, less a constant. Fills ``probabilities[draw, stage, j]``, unless empty."""
     result = np.empty(len(draws.sequence))
     for i in range(len(result)):

@@ -5,7 +5,7 @@ import math
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import fill_densities, weigh_stages
 from anysampler_ebm.kernels.state import Chain, gamma, inner
-from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Beliefs, Cells, Free
+from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Cells, Free, Hyperparameters
 
 
 @inner
@@ -29,16 +29,16 @@ def draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
 
 
 @inner
-def _followers(chain: Chain, beliefs: Beliefs, owner: int, stage: int) -> float:
+def _followers(chain: Chain, hyper: Hyperparameters, owner: int, stage: int) -> float:
     """How many at this stage follow the owner's weights."""
     count = 0.0
     for kind in range(3):
-        count += chain.counts[kind, stage] * (beliefs.owners[kind] == owner)
+        count += chain.counts[kind, stage] * (hyper.owners[kind] == owner)
     return count
 
 
 @inner
-def _log_chance(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free) -> float:
+def _log_chance(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free) -> float:
     """The log probability of the stages, less a constant, with free shares and weights integrated out."""
     result, events = 0.0, len(chain.sequence)
     for kind in range(3):
@@ -46,14 +46,14 @@ def _log_chance(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free) -> flo
         for side in range(2):
             count = at_zero if side == AT_ZERO else people - at_zero
             if free.shares[kind]:
-                result += math.lgamma(beliefs.share_counts[kind][side] + count)
+                result += math.lgamma(hyper.share_counts[kind][side] + count)
             elif count:
                 result += count * math.log(chain.shares[kind, side])
-        total, owner = events * beliefs.concentration, beliefs.owners[kind]
+        total, owner = events * hyper.concentration, hyper.owners[kind]
         for k in range(events):
             if free.weights[owner]:
-                count = _followers(chain, beliefs, kind, k + 1)
-                result, total = result + math.lgamma(beliefs.concentration + count), total + count
+                count = _followers(chain, hyper, kind, k + 1)
+                result, total = result + math.lgamma(hyper.concentration + count), total + count
             elif chain.counts[kind, k + 1]:
                 result += chain.counts[kind, k + 1] * math.log(chain.weights[kind, k])
         result -= math.lgamma(total)
@@ -67,16 +67,16 @@ def _reverse(values: Array) -> None:
 
 
 @inner
-def try_mirror(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+def try_mirror(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free, rng: Rng) -> None:
     """A Metropolis move that reverses the order and the stages, and swaps theta with phi.
 
     The measurements fit as well either way. Only the labels tell the two apart, and no small move leads from
     one to the other. `draw_weights` must follow.
     """
-    threshold = _log_chance(cells, chain, beliefs, free) + math.log(rng.random())
+    threshold = _log_chance(cells, chain, hyper, free) + math.log(rng.random())
     for kind in range(3):
         _reverse(chain.counts[kind])
-    if not _log_chance(cells, chain, beliefs, free) > threshold:
+    if not _log_chance(cells, chain, hyper, free) > threshold:
         for kind in range(3):
             _reverse(chain.counts[kind])
         return
@@ -90,19 +90,19 @@ def try_mirror(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free, rng: Rn
 
 
 @inner
-def draw_weights(cells: Cells, chain: Chain, beliefs: Beliefs, free: Free, rng: Rng) -> None:
+def draw_weights(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free, rng: Rng) -> None:
     for kind in range(3):
         if free.shares[kind]:
             at_zero, people = chain.counts[kind, 0], cells.bounds[kind + 1] - cells.bounds[kind]
-            at = gamma(rng, beliefs.share_counts[kind][AT_ZERO] + at_zero)
-            past = gamma(rng, beliefs.share_counts[kind][PAST_ZERO] + people - at_zero)
+            at = gamma(rng, hyper.share_counts[kind][AT_ZERO] + at_zero)
+            past = gamma(rng, hyper.share_counts[kind][PAST_ZERO] + people - at_zero)
             chain.shares[kind, AT_ZERO], chain.shares[kind, PAST_ZERO] = at / (at + past), past / (at + past)
-        weights, owner, total = chain.weights[kind], beliefs.owners[kind], 0.0
+        weights, owner, total = chain.weights[kind], hyper.owners[kind], 0.0
         if not free.weights[owner]:
             continue
         for k in range(len(weights)):
             if owner == kind:
-                weights[k] = gamma(rng, beliefs.concentration + _followers(chain, beliefs, kind, k + 1))
+                weights[k] = gamma(rng, hyper.concentration + _followers(chain, hyper, kind, k + 1))
             else:
                 weights[k] = chain.weights[owner, k]
             total += weights[k]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anysampler import Array, Rng, kernel
-from anysampler_ebm.layout import Draws
+from anysampler_ebm.layout import KernelParams
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 _ARITHMETIC = {"contract", "reassoc", "arcp", "nsz"}
@@ -20,7 +20,7 @@ inlined, or passing their tuples of arrays would cost a small cohort more than i
 
 
 class Chain(NamedTuple):
-    """One row of `Draws`, with room to work. N counts biomarkers and J participants."""
+    """One row of `KernelParams`, with room to work. N counts biomarkers and J participants."""
 
     sequence: Array
     normals: Array
@@ -41,7 +41,7 @@ class Chain(NamedTuple):
 
 
 @entry
-def new_chain(draws: Draws, i: int, people: int) -> Chain:
+def new_chain(draws: KernelParams, i: int, people: int) -> Chain:
     """Draw i as a chain, whose moves change `draws` in place."""
     markers = draws.sequence.shape[1]
     return Chain(

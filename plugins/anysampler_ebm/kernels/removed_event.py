@@ -22,13 +22,13 @@ import numpy as np
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import FLOOR, exact_total, fill_terms, log_product
 from anysampler_ebm.kernels.state import Chain, entry, gamma, inner
-from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Beliefs, Cells, Free
+from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Cells, Free, Hyperparameters
 
 _STAYS, _FOLLOWS, _LEADS = range(3)
 _SCALE = 2
 
 
-class Vacancy(NamedTuple):
+class RemovedEvent(NamedTuple):
     marker: Array
     """(1,) the biomarker that is out."""
     reorder: bool
@@ -58,13 +58,13 @@ class Vacancy(NamedTuple):
 
 
 @entry
-def new_vacancy(markers: int, staged: int, free: Free, beliefs: Beliefs) -> Vacancy:
-    return Vacancy(
+def new_removed_event(markers: int, staged: int, free: Free, hyper: Hyperparameters) -> RemovedEvent:
+    return RemovedEvent(
         np.empty(1, np.int64),
         free.order,
         free.weights,
-        beliefs.owners,
-        beliefs.concentration,
+        hyper.owners,
+        hyper.concentration,
         np.empty(3, np.int64),
         np.empty(markers - 1, np.int64),
         np.empty(markers + 1),
@@ -78,117 +78,117 @@ def new_vacancy(markers: int, staged: int, free: Free, beliefs: Beliefs) -> Vaca
 
 
 @inner
-def _draw_roles(cells: Cells, chain: Chain, vacancy: Vacancy, rng: Rng) -> int:
+def _draw_roles(cells: Cells, chain: Chain, removed: RemovedEvent, rng: Rng) -> int:
     """Returns the leader, or -1. Weights that few people inform tend to stay, as following hinders a move."""
     leader, so_far = -1, 0.0
     for owner in range(3):
         people = 0.0
         for kind in range(3):
-            if vacancy.owners[kind] == owner and vacancy.movable[owner]:
+            if removed.owners[kind] == owner and removed.movable[owner]:
                 people += (cells.bounds[kind + 1] - cells.bounds[kind]) * chain.shares[kind, PAST_ZERO]
         follows = rng.random() * (people + len(chain.sequence)) < people
-        vacancy.roles[owner], so_far = _FOLLOWS if follows else _STAYS, so_far + people
+        removed.roles[owner], so_far = _FOLLOWS if follows else _STAYS, so_far + people
         if rng.random() * so_far < people:
             leader = owner
     if leader >= 0:
-        vacancy.roles[leader] = _LEADS
+        removed.roles[leader] = _LEADS
     return leader
 
 
 @inner
-def _merge(chain: Chain, vacancy: Vacancy, kind: int, place: int, rng: Rng) -> None:
+def _merge(chain: Chain, removed: RemovedEvent, kind: int, place: int, rng: Rng) -> None:
     """One kind's weights without the event at `place`."""
-    own, weights, follows = chain.weights[kind], vacancy.weights[kind], vacancy.roles[kind] != _STAYS
-    alpha, stages = vacancy.concentration, len(own)
+    own, weights, follows = chain.weights[kind], removed.weights[kind], removed.roles[kind] != _STAYS
+    alpha, stages = removed.concentration, len(own)
     unused = gamma(rng, alpha) / gamma(rng, stages * alpha) if follows else 0.0
-    vacancy.past_zero[kind] = 0.0
+    removed.past_zero[kind] = 0.0
     for k in range(stages):
         low, high = own[k - 1] if k else unused, own[k]
         if follows:
             if k == place:
-                vacancy.proportions[kind, k % 2] = low / (low + high)
-                vacancy.proportions[kind, 1 - k % 2] = high / (low + high)
+                removed.proportions[kind, k % 2] = low / (low + high)
+                removed.proportions[kind, 1 - k % 2] = high / (low + high)
             low = high = low if k < place else high if k > place else low + high
-            vacancy.past_zero[kind] += high if k else 0.0
+            removed.past_zero[kind] += high if k else 0.0
         weights[PHI, k], weights[THETA, k] = low if k else 0.0, high
 
 
 @inner
-def vacate(cells: Cells, chain: Chain, vacancy: Vacancy, marker: int, rng: Rng) -> float:
+def take_out(cells: Cells, chain: Chain, removed: RemovedEvent, marker: int, rng: Rng) -> float:
     """Take a biomarker out. Returns the time at which it was."""
-    stages, edges = len(chain.sequence), vacancy.edges
-    vacancy.marker[0], place = marker, 0
+    stages, edges = len(chain.sequence), removed.edges
+    removed.marker[0], place = marker, 0
     while chain.sequence[place] != marker:
         place += 1
     for k in range(stages - 1):
-        vacancy.others[k] = chain.sequence[k] = chain.sequence[k + (k >= place)]
-    leader = _draw_roles(cells, chain, vacancy, rng)
+        removed.others[k] = chain.sequence[k] = chain.sequence[k + (k >= place)]
+    leader = _draw_roles(cells, chain, removed, rng)
     fill_terms(cells, chain, stages - 1)
     for kind in range(3):
-        _merge(chain, vacancy, kind, place, rng)
+        _merge(chain, removed, kind, place, rng)
         first, last = cells.bounds[kind], cells.bounds[kind + 1]
         for side in range(2 if last > first else 0):
             q, step = (stages - 1, -1) if side == THETA else (0, 1)
-            so_far = vacancy.sums[side, q, first:last]
+            so_far = removed.sums[side, q, first:last]
             for j in range(len(so_far)):
                 so_far[j] = 0.0
             for _ in range(stages - 1):
-                out, row = vacancy.sums[side, q + step, first:last], chain.terms[q, first:last]
-                weight = vacancy.weights[vacancy.owners[kind], side, q]
+                out, row = removed.sums[side, q + step, first:last], chain.terms[q, first:last]
+                weight = removed.weights[removed.owners[kind], side, q]
                 for j in range(len(out)):
                     out[j] = so_far[j] + weight * row[j]
                 q, so_far = q + step, out
     edges[0] = 0.0
     for k in range(stages):
-        edges[k + 1] = edges[k] + (1.0 if leader < 0 else vacancy.weights[leader, THETA, k])
-    within = rng.random() if leader < 0 else vacancy.proportions[leader, place % 2]
+        edges[k + 1] = edges[k] + (1.0 if leader < 0 else removed.weights[leader, THETA, k])
+    within = rng.random() if leader < 0 else removed.proportions[leader, place % 2]
     return edges[place] + within * (edges[place + 1] - edges[place])
 
 
 @inner
-def _stage_at(vacancy: Vacancy, time: float) -> int:
+def _stage_at(removed: RemovedEvent, time: float) -> int:
     q = 0
-    while q < len(vacancy.edges) - 2 and time >= vacancy.edges[q + 1]:
+    while q < len(removed.edges) - 2 and time >= removed.edges[q + 1]:
         q += 1
     return q
 
 
 @inner
-def _split(vacancy: Vacancy, time: float) -> tuple[int, float]:
+def _split(removed: RemovedEvent, time: float) -> tuple[int, float]:
     """Fill `parts`. Returns the stage that `time` splits, and the time's log prior density."""
-    edges, q, log_prior = vacancy.edges, _stage_at(vacancy, time), 0.0
+    edges, q, log_prior = removed.edges, _stage_at(removed, time), 0.0
     for kind in range(3):
-        low, high, role = vacancy.weights[kind, PHI, q], vacancy.weights[kind, THETA, q], vacancy.roles[kind]
+        low, high, role = removed.weights[kind, PHI, q], removed.weights[kind, THETA, q], removed.roles[kind]
         if role == _LEADS:
             low, high = max(time - edges[q], 1e-100), max(edges[q + 1] - time, 1e-100)
-            power = vacancy.concentration - 1
+            power = removed.concentration - 1
             log_prior += power * math.log(low * high / (low + high)) if power else 0.0
         elif role == _FOLLOWS:
-            log_prior += vacancy.concentration * math.log(high)
-            low, high = high * vacancy.proportions[kind, q % 2], high * vacancy.proportions[kind, 1 - q % 2]
-        total = 1.0 if role == _STAYS else vacancy.past_zero[kind] + (0.0 if q else high)
-        parts = vacancy.parts[kind]
+            log_prior += removed.concentration * math.log(high)
+            low, high = high * removed.proportions[kind, q % 2], high * removed.proportions[kind, 1 - q % 2]
+        total = 1.0 if role == _STAYS else removed.past_zero[kind] + (0.0 if q else high)
+        parts = removed.parts[kind]
         parts[PHI], parts[THETA], parts[_SCALE] = low if q else 0.0, high, 1 / total
     return q, log_prior
 
 
 @inner
-def span(vacancy: Vacancy, time: float) -> tuple[float, float]:
+def span(removed: RemovedEvent, time: float) -> tuple[float, float]:
     """The times to which the event may move from this one."""
-    q = _stage_at(vacancy, time)
-    return (0.0, vacancy.edges[-1]) if vacancy.reorder else (vacancy.edges[q], vacancy.edges[q + 1])
+    q = _stage_at(removed, time)
+    return (0.0, removed.edges[-1]) if removed.reorder else (removed.edges[q], removed.edges[q + 1])
 
 
 @inner
-def fill_factors(cells: Cells, chain: Chain, vacancy: Vacancy, time: float) -> float:
+def fill_factors(cells: Cells, chain: Chain, removed: RemovedEvent, time: float) -> float:
     """Fill `factors`. Returns the log prior density of the time."""
-    q, log_prior = _split(vacancy, time)
+    q, log_prior = _split(removed, time)
     for kind in range(3):
-        first, last, parts = cells.bounds[kind], cells.bounds[kind + 1], vacancy.parts[vacancy.owners[kind]]
+        first, last, parts = cells.bounds[kind], cells.bounds[kind + 1], removed.parts[removed.owners[kind]]
         row, stage_0 = chain.terms[q, first:last], chain.terms[0, first:last]
         scale = parts[_SCALE] * chain.shares[kind, PAST_ZERO]
         for side in range(2 if last > first else 0):
-            out, sums = vacancy.factors[side, first:last], vacancy.sums[side, q, first:last]
+            out, sums = removed.factors[side, first:last], removed.sums[side, q, first:last]
             part, at_zero = parts[side], chain.shares[kind, AT_ZERO] if side == PHI else 0.0
             for j in range(len(out)):
                 out[j] = scale * (sums[j] + part * row[j]) + at_zero * stage_0[j]
@@ -196,24 +196,24 @@ def fill_factors(cells: Cells, chain: Chain, vacancy: Vacancy, time: float) -> f
 
 
 @inner
-def occupy(chain: Chain, vacancy: Vacancy, time: float) -> None:
+def put_back(chain: Chain, removed: RemovedEvent, time: float) -> None:
     """Put the biomarker back."""
-    q, _ = _split(vacancy, time)
+    q, _ = _split(removed, time)
     for k in range(len(chain.sequence)):
-        chain.sequence[k] = vacancy.marker[0] if k == q else vacancy.others[k - (k > q)]
+        chain.sequence[k] = removed.marker[0] if k == q else removed.others[k - (k > q)]
     for kind in range(3):
-        weights, parts = vacancy.weights[vacancy.owners[kind]], vacancy.parts[vacancy.owners[kind]]
+        weights, parts = removed.weights[removed.owners[kind]], removed.parts[removed.owners[kind]]
         for k in range(len(chain.sequence)):
             side, stage = (PHI, k + 1) if k < q else (THETA, k)
             chain.weights[kind, k] = parts[_SCALE] * (parts[side] if stage == q else weights[side, stage])
 
 
 @inner
-def score(cells: Cells, chain: Chain, vacancy: Vacancy, time: float, people: int) -> float:
+def score(cells: Cells, chain: Chain, removed: RemovedEvent, time: float, people: int) -> float:
     """The log prior of the time, plus the logs of the first `people` totals: the staged, or everyone."""
-    log_prior = fill_factors(cells, chain, vacancy, time)
-    densities, totals = chain.densities[vacancy.marker[0]], chain.totals
-    before, after, phi, theta = vacancy.factors[PHI], vacancy.factors[THETA], densities[PHI], densities[THETA]
+    log_prior = fill_factors(cells, chain, removed, time)
+    densities, totals = chain.densities[removed.marker[0]], chain.totals
+    before, after, phi, theta = removed.factors[PHI], removed.factors[THETA], densities[PHI], densities[THETA]
     for j in range(cells.staged):
         totals[j] = before[j] * phi[j] + after[j] * theta[j]
     healthy, others, own = totals[cells.staged : people], chain.terms[0, cells.staged :], phi[cells.staged :]
@@ -221,7 +221,7 @@ def score(cells: Cells, chain: Chain, vacancy: Vacancy, time: float, people: int
         healthy[j] = others[j] * own[j]
     result, left_out = log_product(totals[:people])
     if left_out:
-        occupy(chain, vacancy, time)
+        put_back(chain, removed, time)
         for j in range(people):
             if not totals[j] > FLOOR:
                 result += exact_total(cells, chain, j)

@@ -11,9 +11,9 @@ import math
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.conditionals import conjugate
 from anysampler_ebm.kernels.likelihood import ceiling, fill_densities
+from anysampler_ebm.kernels.removed_event import RemovedEvent, fill_factors, score, span
 from anysampler_ebm.kernels.state import Chain, inner
-from anysampler_ebm.kernels.vacancy import Vacancy, fill_factors, score, span
-from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Beliefs, Cells
+from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Cells, Hyperparameters
 
 _MEAN_ERROR, _LOG_SD_ERROR = 2, 3
 _TRIES, _EM_STEPS = 2, 2
@@ -31,10 +31,10 @@ def _bell(distance: float) -> float:
 
 
 @inner
-def _improve(cells: Cells, vacancy: Vacancy, beliefs: Beliefs, fit: Array) -> None:
+def _improve(cells: Cells, removed: RemovedEvent, hyper: Hyperparameters, fit: Array) -> None:
     """One EM step."""
-    z, stray = cells.z[vacancy.marker[0]], cells.stray[vacancy.marker[0]]
-    before, after = vacancy.factors[PHI], vacancy.factors[THETA]
+    z, stray = cells.z[removed.marker[0]], cells.stray[removed.marker[0]]
+    before, after = removed.factors[PHI], removed.factors[THETA]
     phi_mean, phi_inverse = fit[PHI, MEAN], 1 / fit[PHI, SD]
     theta_mean, theta_inverse = fit[THETA, MEAN], 1 / fit[THETA, SD]
     n = total = squares = theta_n = theta_total = theta_squares = 0.0
@@ -54,7 +54,7 @@ def _improve(cells: Cells, vacancy: Vacancy, beliefs: Beliefs, fit: Array) -> No
         phi /= phi + stray[j] + 1e-300
         n, total, squares = n + phi, total + phi * x, squares + phi * x * x
     for side in range(2):
-        m1, n1, scatter, v1 = conjugate(beliefs, n, total, squares)
+        m1, n1, scatter, v1 = conjugate(hyper, n, total, squares)
         fit[side, MEAN], fit[side, SD] = m1, math.sqrt(scatter / v1)
         fit[side, _MEAN_ERROR], fit[side, _LOG_SD_ERROR] = (
             fit[side, SD] / math.sqrt(n1),
@@ -64,39 +64,49 @@ def _improve(cells: Cells, vacancy: Vacancy, beliefs: Beliefs, fit: Array) -> No
 
 
 @inner
-def _log_density(cells: Cells, chain: Chain, vacancy: Vacancy, time: float, beliefs: Beliefs) -> float:
+def _log_density(
+    cells: Cells, chain: Chain, removed: RemovedEvent, time: float, hyper: Hyperparameters
+) -> float:
     """The log posterior of the time, the means and the logs of the standard deviations."""
-    normal, people = chain.normals[vacancy.marker[0]], len(chain.totals)
-    result = score(cells, chain, vacancy, time, people) + people * math.log(ceiling(normal))
+    normal, people = chain.normals[removed.marker[0]], len(chain.totals)
+    result = score(cells, chain, removed, time, people) + people * math.log(ceiling(normal))
     for side in range(2):
-        sd, offset = normal[side, SD], normal[side, MEAN] - beliefs.m0
-        scatter = beliefs.v0 * beliefs.s0_squared + beliefs.n0 * offset * offset
-        result -= (beliefs.v0 + 1) * math.log(sd) + scatter / (2 * sd * sd)
+        sd, offset = normal[side, SD], normal[side, MEAN] - hyper.m0
+        scatter = hyper.v0 * hyper.s0_squared + hyper.n0 * offset * offset
+        result -= (hyper.v0 + 1) * math.log(sd) + scatter / (2 * sd * sd)
     return result
 
 
 @inner
-def _fit(cells: Cells, chain: Chain, vacancy: Vacancy, time: float, beliefs: Beliefs, fit: Array) -> None:
+def _fit(
+    cells: Cells, chain: Chain, removed: RemovedEvent, time: float, hyper: Hyperparameters, fit: Array
+) -> None:
     """EM always starts from the same broad guess, or the move could not be undone."""
-    fill_factors(cells, chain, vacancy, time)
+    fill_factors(cells, chain, removed, time)
     fit[PHI, MEAN] = fit[THETA, MEAN] = 0.0
     fit[PHI, SD] = fit[THETA, SD] = 1.5
     for _ in range(_EM_STEPS):
-        _improve(cells, vacancy, beliefs, fit)
+        _improve(cells, removed, hyper, fit)
 
 
 @inner
-def leap(
-    cells: Cells, chain: Chain, vacancy: Vacancy, time: float, beliefs: Beliefs, fits: Array, rng: Rng
+def move_time_and_normals(
+    cells: Cells,
+    chain: Chain,
+    removed: RemovedEvent,
+    time: float,
+    hyper: Hyperparameters,
+    fits: Array,
+    rng: Rng,
 ) -> float:
     """The event's time after a few tries. `fits` is (3, 2, 4) scratch."""
-    marker, (first, last) = vacancy.marker[0], span(vacancy, time)
+    marker, (first, last) = removed.marker[0], span(removed, time)
     old, new, kept, normal = fits[0], fits[1], fits[2], chain.normals[marker]
-    _fit(cells, chain, vacancy, time, beliefs, old)
-    current, accepted = _log_density(cells, chain, vacancy, time, beliefs), True
+    _fit(cells, chain, removed, time, hyper, old)
+    current, accepted = _log_density(cells, chain, removed, time, hyper), True
     for _ in range(_TRIES):
         target, log_jacobian = first + (last - first) * rng.random(), 0.0
-        _fit(cells, chain, vacancy, target, beliefs, new)
+        _fit(cells, chain, removed, target, hyper, new)
         for side in range(2):
             kept[side, MEAN], kept[side, SD] = normal[side, MEAN], normal[side, SD]
             stretch = new[side, _MEAN_ERROR] / old[side, _MEAN_ERROR]
@@ -105,7 +115,7 @@ def leap(
             normal[side, SD] = new[side, SD] * (normal[side, SD] / old[side, SD]) ** power
             log_jacobian += math.log(stretch * power)
         fill_densities(cells, marker, normal, chain.densities[marker])
-        proposed = _log_density(cells, chain, vacancy, target, beliefs)
+        proposed = _log_density(cells, chain, removed, target, hyper)
         accepted = math.log(rng.random()) < proposed - current + log_jacobian
         if accepted:
             time, current, old, new = target, proposed, new, old
