@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from anysampler import Array, Fitted, Plot, Study
 from anysampler_ebm.cohort import HEALTHY, KINDS
+from anysampler_ebm.kernels.normal import density
 from anysampler_ebm.standardised import Standardised
 from anysampler_ebm.tables import averaged, consensus, position_probabilities
 
@@ -104,8 +105,8 @@ def _histogram(axes: Axes, fit: Fitted, marker: int, abnormal: float) -> None:
     curves = (("phi", "normal", measured - abnormal, "C0"), ("theta", "abnormal", abnormal, "C1"))
     for name, label, count, colour in curves:
         mean, sd = (np.median(fit.p[f"{name}_{moment}"][:, marker]) for moment in ("mean", "sd"))
-        density = np.exp(-0.5 * np.square((x - mean) / sd)) / (sd * math.sqrt(2 * math.pi))
-        axes.plot(x, count * (edges[1] - edges[0]) * density, color=colour, label=label)
+        height = count * (edges[1] - edges[0]) / math.sqrt(2 * math.pi)
+        axes.plot(x, height * density(x, mean, sd), color=colour, label=label)
     if beyond := measured - inside.sum():
         axes.text(1, 1, f"{beyond} off the scale", transform=axes.transAxes, ha="right", va="top", size=7)
     axes.locator_params(nbins=4)

@@ -8,6 +8,7 @@ import numpy as np
 from anysampler import Array, InputError, Params
 from anysampler_ebm import stage_priors
 from anysampler_ebm.cohort import HEALTHY, UNKNOWN, Cohort
+from anysampler_ebm.kernels.normal import density
 from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, KernelParams
 from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY, StagePrior
 
@@ -107,6 +108,5 @@ class Standardised:
         result = np.zeros(abnormal.shape)
         for side, chance in ((PHI, 1 - abnormal), (THETA, abnormal)):
             mean, sd = draws.normals[:, :, side, MEAN, None], draws.normals[:, :, side, SD, None]
-            density = np.exp(-0.5 * np.square((self.cells.z - mean) / sd)) / sd
-            result += chance * self.cells.stray / (self.cells.stray + density)
+            result += chance * self.cells.stray / (self.cells.stray + density(self.cells.z, mean, sd))
         return result * self.measured

@@ -1,1 +1,1 @@
-"""Compiled code. It works on standardised values, and importing any module here imports numba."""
+"""Compiled code, which works on standardised values. Every module here but `normal` imports numba."""

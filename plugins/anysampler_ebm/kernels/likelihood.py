@@ -10,10 +10,13 @@ import math
 import numpy as np
 
 from anysampler import Array, vector_exp
+from anysampler_ebm.kernels.normal import exponent
 from anysampler_ebm.kernels.state import Chain, entry, inner, new_chain
 from anysampler_ebm.layout import AT_ZERO, MEAN, PAST_ZERO, PHI, SD, THETA, Cells, KernelParams
 
 FLOOR = 1e-250
+
+_exponent = inner(exponent)
 
 
 @inner
@@ -28,8 +31,7 @@ def fill_densities(cells: Cells, marker: int, normal: Array, densities: Array) -
     for side in range(2):
         mean, inverse, out = normal[side, MEAN], 1 / normal[side, SD], densities[side]
         for j in range(cells.staged if side == THETA else len(z)):
-            distance = (z[j] - mean) * inverse
-            out[j] = scale * (inverse * vector_exp(-0.5 * distance * distance) + stray[j])
+            out[j] = scale * (inverse * vector_exp(_exponent(z[j], mean, inverse)) + stray[j])
 
 
 @inner
@@ -63,8 +65,8 @@ def exact_total(cells: Cells, chain: Chain, j: int) -> float:
             k = step if side == THETA else stages - 1 - step
             marker = chain.sequence[k - side]
             normal = chain.normals[marker]
-            distance = (cells.z[marker, j] - normal[side, MEAN]) / normal[side, SD]
-            own = -0.5 * distance * distance - math.log(normal[side, SD])
+            mean, sd = normal[side, MEAN], normal[side, SD]
+            own = _exponent(cells.z[marker, j], mean, 1 / sd) - math.log(sd)
             total += np.logaddexp(own, math.log(cells.stray[marker, j])) - math.log(ceiling(normal))
             logs[k] += total
     total = -math.inf
