@@ -11,14 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from anysampler import Array, Fitted, Plot, Study
+from anysampler import Array, Plot, Posterior, Study, panels, short
 from anysampler_ebm.cohort import HEALTHY, KINDS
 from anysampler_ebm.kernels.normal import density
 from anysampler_ebm.standardised import Standardised
 from anysampler_ebm.tables import averaged, consensus, position_probabilities
 
 _MOST_FITS, _MOST_COMPARED, _MOST_PANELS, _DRAWS = 4, 60, 60, 200
-_LONGEST_NAME = 32
 
 
 def figures(study: Study) -> dict[str, Plot]:
@@ -36,7 +35,7 @@ def figures(study: Study) -> dict[str, Plot]:
     return plots
 
 
-def _order(fit: Fitted, figure: Figure) -> None:
+def _order(fit: Posterior, figure: Figure) -> None:
     sequence = consensus(fit.p["order"])
     names, count = np.array(_data(fit).cohort.biomarkers)[sequence], len(sequence)
     side = np.clip(0.2 * count, 3.6, 30)
@@ -50,44 +49,43 @@ def _order(fit: Fitted, figure: Figure) -> None:
     figure.colorbar(image, label="probability", shrink=min(1, 3 / side))
 
 
-def _stages(fit: Fitted, figure: Figure) -> None:
+def _stages(fit: Posterior, figure: Figure) -> None:
     data = _data(fit)
     cohort, blind = data.cohort, data.without_labels()
     labelled, probabilities = (averaged(it.stage_probabilities, it, fit.p, _DRAWS) for it in (data, blind))
     stages = np.arange(len(probabilities))
     groups = sorted(set(zip((-cohort.kinds).tolist(), cohort.groups.tolist(), strict=True)))
     figure.set_size_inches(6.5, 0.9 + 1.2 * len(groups))
-    panels = figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0]
-    for axes, (kind, label) in zip(panels, groups, strict=True):
+    rows = figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0]
+    for axes, (kind, label) in zip(rows, groups, strict=True):
         members = cohort.groups == label
         colour = {"healthy": "C0", "diseased": "C1", "unknown": "0.5"}[KINDS[-kind]]
         axes.bar(stages, labelled[:, members].mean(axis=1), color=colour, label="as fitted")
         axes.plot(stages, probabilities[:, members].mean(axis=1), "k.", label="without labels")
-        axes.set_title(f"{_short(label) or 'no label'} ({members.sum():,})", loc="left")
+        axes.set_title(f"{short(label) or 'no label'} ({members.sum():,})", loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(21, integer=True, steps=[1, 2, 5, 10]))
-    panels[-1].set(xlabel="stage", xlim=(-0.6, len(probabilities) - 0.4))
+    rows[-1].set(xlabel="stage", xlim=(-0.6, len(probabilities) - 0.4))
     figure.supylabel("share of the group")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
 
-def _distributions(fit: Fitted, figure: Figure) -> None:
+def _distributions(fit: Posterior, figure: Figure) -> None:
     data, sequence = _data(fit), consensus(fit.p["order"])
     at_least = averaged(data.stage_probabilities, data, fit.p, _DRAWS)[:0:-1].cumsum(axis=0)[::-1]
     abnormal = position_probabilities(fit.p["order"]) @ at_least
     shown = sequence[:_MOST_PANELS]
     columns = min(5, math.ceil(math.sqrt(len(shown))))
-    rows = math.ceil(len(shown) / columns)
-    figure.set_size_inches(max(6.5, 1.9 * columns), 0.5 + 1.45 * rows)
+    grid = panels(figure, len(shown), columns, 1.45, max(6.5, 1.9 * columns))
     for position, marker in enumerate(shown, 1):
-        axes, measured = figure.add_subplot(rows, columns, position), data.measured[marker]
+        axes, measured = grid[position - 1], data.measured[marker]
         _histogram(axes, fit, marker, abnormal[marker, measured].sum())
-        axes.set_title(textwrap.fill(f"{position}. {_short(data.cohort.biomarkers[marker])}", 20), size=8)
+        axes.set_title(textwrap.fill(f"{position}. {short(data.cohort.biomarkers[marker])}", 20), size=8)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     if len(shown) < len(sequence):
         figure.supxlabel(f"the first {len(shown)} of {len(sequence)} biomarkers")
 
 
-def _histogram(axes: Axes, fit: Fitted, marker: int, abnormal: float) -> None:
+def _histogram(axes: Axes, fit: Posterior, marker: int, abnormal: float) -> None:
     data = _data(fit)
     values, healthy = data.cohort.values[marker], data.cohort.kinds == HEALTHY
     inside, measured = np.abs(data.z[marker]) < 6, data.measured[marker].sum()
@@ -113,7 +111,7 @@ def _histogram(axes: Axes, fit: Fitted, marker: int, abnormal: float) -> None:
     axes.set_ylim(bottom=0)
 
 
-def _orders(fits: list[Fitted], figure: Figure) -> None:
+def _orders(fits: list[Posterior], figure: Figure) -> None:
     own = [
         dict(zip(_data(it).cohort.biomarkers, consensus(it.p["order"]).argsort() + 1, strict=True))
         for it in fits
@@ -136,9 +134,9 @@ def _heatmap(
 ) -> Any:
     step = 1 if len(columns) <= 60 else 5 * math.ceil(len(columns) / 150)
     axes.set_xticks(
-        range(len(columns))[step - 1 :: step], [_short(str(it), 48) for it in columns[step - 1 :: step]]
+        range(len(columns))[step - 1 :: step], [short(str(it), 48) for it in columns[step - 1 :: step]]
     )
-    axes.set_yticks(range(len(rows)), [_short(name) for name in rows], size=min(8, 1800 / len(rows)))
+    axes.set_yticks(range(len(rows)), [short(name) for name in rows], size=min(8, 1800 / len(rows)))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     return axes.imshow(values, colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
@@ -150,17 +148,12 @@ def _annotate(axes: Axes, values: Array, dark: Array, write: Callable[[float], s
         axes.text(column, row, write(value), ha="center", va="center", size=7, color=colour, in_layout=False)
 
 
-def _data(fit: Fitted) -> Standardised:
+def _data(fit: Posterior) -> Standardised:
     return fit.data["standardised"]
 
 
-def _title(fit: Fitted) -> str:
+def _title(fit: Posterior) -> str:
     return ", ".join(f"{key} = {value}" for key, value in fit.labels.items())
-
-
-def _short(name: str, most: int = _LONGEST_NAME) -> str:
-    """Long names tend to differ at either end."""
-    return name if len(name) <= most else f"{name[: most // 2]}\N{HORIZONTAL ELLIPSIS}{name[1 - most // 2 :]}"
 
 
 _OF_ONE_FIT = {
