@@ -16,6 +16,7 @@ from anysampler.execution.pools import Pool
 from anysampler.execution.run import run_plan
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan
+from anysampler.results import netcdf
 from anysampler.results.fit_set import FitSet
 from anysampler.results.labels import typed
 from anysampler.results.predict import predict
@@ -28,6 +29,7 @@ from anysampler.tables import Source
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
+    from xarray import DataTree
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | Config
@@ -41,6 +43,14 @@ class Result(FitSet):
     ) -> DataFrame:
         """Predictive means and intervals for each row; or a row for each of `draws` (the `best`) draws."""
         return self.typed(predict(self, table, draws, best)[0], others=True)
+
+    def to_datatree(self) -> DataTree:
+        """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
+        from xarray import Dataset, DataTree
+
+        attrs = netcdf.attributes(self.manifest, self.fits)
+        groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
+        return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
 
     def plot_names(self) -> list[str]:
         from anysampler.report import plots

@@ -76,6 +76,10 @@ class OutputHooks:
         """Tables of one fit, from all its draws. A study stacks them under the fits' labels."""
         return {}
 
+    def remark(self, p: Params, data: Data, rng: Rng) -> str:
+        """A sentence for the fit's message, such as a sign in the draws that the model does not suit."""
+        return ""
+
     def study_tables(self, study: Study) -> Mapping[str, Columns]:
         """Tables that look across the fits of a study."""
         return {}

@@ -29,6 +29,8 @@ class Model(DataHooks, SamplerHooks, OutputHooks, Options, ABC):
     default_sampler: ClassVar[str | None] = None
     """Left as None: `smc` if there is a likelihood, and `abc-smc` if not."""
     default_discrepancy: ClassVar[str] = "scaled"
+    default_metric: ClassVar[str] = "log_evidence"
+    """What ranks it against rivals that have a likelihood too: that, or "elpd_loo"."""
 
     @abstractmethod
     def priors(self, data: Data) -> Mapping[str, PriorSpec]:

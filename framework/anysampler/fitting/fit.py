@@ -124,6 +124,9 @@ def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng, compar
         fit = _with_extras(fit, problem, p, ess, rng)
         tables = guarded(problem.model.tables, p, problem.data, rng)
         fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
+        fit = replace(
+            fit, message=f"{fit.message} {guarded(problem.model.remark, p, problem.data, rng)}".strip()
+        )
         return replace(fit, **score(problem, p, rng)) if compared else fit
     except InputError as error:
         return fit.failing(str(error))

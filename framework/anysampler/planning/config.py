@@ -15,6 +15,7 @@ from anysampler.core.errors import InputError, unknown
 from anysampler.planning.paths import holds_paths, route, unrooted
 
 SECTIONS = ("data", "model", "priors", "fixed", "discrepancy", "sampler")
+_OF_THE_STUDY = ("sweep", "comparison", "report", "seed")
 _MOST_BYTES = 10_000_000
 
 
@@ -29,8 +30,8 @@ class Config:
 
     def __post_init__(self) -> None:
         for key, value in self.settings.items():
-            if key not in (*SECTIONS, "sweep", "seed"):
-                raise unknown("section", key, (*SECTIONS, "sweep", "seed"))
+            if key not in (*SECTIONS, *_OF_THE_STUDY):
+                raise unknown("section", key, (*SECTIONS, *_OF_THE_STUDY))
             if key != "seed" and not isinstance(value, Mapping):
                 raise InputError(f"{key} = {value!r} must be a section: write [{key}] and its keys below it.")
         seed = self.settings.get("seed")

@@ -15,8 +15,9 @@ from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.planning.plan import describe
 from anysampler.report.canvas import render
+from anysampler.report.comparison import comparison_plots
 from anysampler.report.histories import history_plot, trace_plot
-from anysampler.report.overview import comparison_plot, estimates_plot
+from anysampler.report.overview import estimates_plot
 from anysampler.report.posterior import corner_plot, prior_and_posterior
 from anysampler.report.predictive import predictive_plot
 from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, varying
@@ -63,8 +64,8 @@ class Catalogue:
 
     def _study(self, fits: Sequence[Fit]) -> None:
         self._add("summary", "estimates", estimates_plot(self.results, fits), fits)
-        if self.results.manifest["sweep"]:
-            self._add("comparison", "comparison", comparison_plot(self.results))
+        for name, plot in comparison_plots(self.results).items():
+            self._add("comparison", name, plot)
         doubtful = [fit for fit in self.results.fits if fit.status not in TRUSTED and _has_spread(fit)]
         for number, fit in enumerate(doubtful[:_MOST_DOUBTFUL], 1):
             alone, which = [Series("", [fit], "C0")], f" This is the fit of {describe(fit.labels)}."

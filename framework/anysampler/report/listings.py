@@ -53,21 +53,6 @@ def summaries(results: FitSet) -> Iterator[Listing]:
         yield listing(caption, frame, "summary", total=total)
 
 
-def comparisons(results: FitSet) -> Iterator[Listing]:
-    if not results.manifest["sweep"]:
-        return
-    rule = (
-        "Variants are ranked only against those scored on the same rows: by log evidence, where higher is "
-        "better, or else by the RMSE of the predictive mean, where lower is."
-    )
-    frame = for_reading(results, "comparison")
-    if len(frame) > _MOST_ENTRIES and results.manifest["by"]:
-        caption = f"How many groups each variant fits best. {rule}"
-        yield listing(caption, results.text_table("comparison_counts"), "comparison")
-    else:
-        yield listing(rule, frame, "comparison")
-
-
 def attention(results: FitSet) -> Iterator[Listing]:
     if len(results.fits) == 1:
         return

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from pandas import DataFrame
 
 from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
@@ -72,33 +71,3 @@ def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
     else:
         return
     axes.plot([low, middle, high], [at] * 3, "o-", markevery=[1], color=colour)
-
-
-def comparison_plot(results: FitSet) -> Plot | None:
-    counts = results.text_table("comparison_counts")
-    counts = counts[counts.iloc[:, -1] > 0]
-    if not 0 < len(counts) <= _MOST_ROWS or counts.iloc[:, -1].max() < 5:
-        return None
-    caption = (
-        "The share of groups that each variant fits best, among the variants that were scored on the same "
-        "rows. Tied variants all count as best."
-    )
-    # Rivals mostly differ in the first key of the sweep, so its values go side by side.
-    others = [counts[name] for name in counts.columns[1:-2]]
-    order = (
-        np.argsort(counts.groupby(others, sort=False).ngroup().to_numpy(), kind="stable")
-        if others
-        else slice(None)
-    )
-    return Plot(caption, partial(_draw_comparison, counts.iloc[order]))
-
-
-def _draw_comparison(counts: DataFrame, figure: Figure) -> None:
-    figure.set_size_inches(5.2, 0.9 + 0.24 * len(counts))
-    axes, (best, compared) = figure.subplots(), counts.iloc[:, -2:].to_numpy(int).T
-    colours = [f"C{at}" for at in counts.iloc[:, 0].factorize()[0]]
-    bars = axes.barh(range(len(counts)), 100 * best / compared, 0.7, color=colours)
-    axes.bar_label(bars, [f"{k:,} of {n:,}" for k, n in zip(best, compared, strict=True)], padding=3, size=8)
-    name_rows(axes, [", ".join(row) for row in counts.iloc[:, :-2].itertuples(index=False)])
-    axes.set(xlabel="groups that it fits best (%)", xlim=(0, 100))
-    axes.set_ylabel(short(", ".join(counts.columns[:-2]), int(12 * figure.get_figheight())))

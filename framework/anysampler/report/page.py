@@ -15,6 +15,7 @@ from anysampler.core.outputs import Plot
 from anysampler.planning.paths import unrooted
 from anysampler.report import canvas, listings
 from anysampler.report.catalogue import Catalogue, Section
+from anysampler.report.comparison import comparisons
 from anysampler.report.listings import Listing
 from anysampler.report.opening import facts, verdict
 from anysampler.results.fit_set import FitSet
@@ -86,7 +87,7 @@ def _parts(results: FitSet, catalogue: Catalogue, written: Written, stage: Path)
     parts = {section: _Part(title) for section, title in _TITLES.items()}
     parts["attention"].tables.extend(listings.attention(results))
     parts["summary"].tables.extend(listings.summaries(results))
-    parts["comparison"].tables.extend(listings.comparisons(results))
+    parts["comparison"].tables.extend(comparisons(results))
     parts["sampling"].tables.extend(listings.efforts(results))
     parts["model"].tables.extend(listings.own_tables(results))
     for section, fault in catalogue.faults:

@@ -19,7 +19,6 @@ from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.plan import FIT_COLUMNS
-from anysampler.results import netcdf
 from anysampler.results.compare import comparison
 from anysampler.results.labels import meant, typed
 from anysampler.results.recognition import Models
@@ -27,7 +26,6 @@ from anysampler.results.statuses import pooled_statuses, warn_if_untrusted, with
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-    from xarray import DataTree
 
 
 class FitSet:
@@ -158,14 +156,6 @@ class FitSet:
         for key in frame.columns.intersection(self.label_names) if self._selected else ():
             frame = frame[frame[key].isin({fit.labels[key] for fit in self.fits})].reset_index(drop=True)
         return frame
-
-    def to_datatree(self) -> DataTree:
-        """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
-        from xarray import Dataset, DataTree
-
-        attrs = netcdf.attributes(self.manifest, self.fits)
-        groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
-        return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
 
     # Whatever needs the model's code
 

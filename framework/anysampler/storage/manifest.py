@@ -62,6 +62,7 @@ def manifest(plan: Plan, stored: bool = True) -> dict[str, Any]:
             "sampler code": _digest([_sampler_code(job) for job in jobs.values()]),
         },
         "variants": described,
+        **{key: dict(plan.config.settings.get(key, {})) for key in ("comparison", "report")},
     }
 
 
