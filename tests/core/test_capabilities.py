@@ -64,7 +64,7 @@ def test_fits_share_work_which_is_saved_and_their_draws_carry_statistics(tmp_pat
     table = {"id": list("aabbc"), "y": np.arange(5.0)}
     for _ in range(2):
         result = anysampler.fit(Mean, table, by="id", sampler=Sharing(), workers=1, seed=1, out=tmp_path)
-    a, b, c = (result.select(id=it).to_datatree()["sample_stats"]["number"].mean() for it in "abc")
+    a, b, c = (result.select(id=it).to_datatree()["sample_stats"]["number"].mean().item() for it in "abc")
     assert a == b != c
     assert sorted(SHARED) == pytest.approx(sorted([a, c]))
     assert (result.status, anysampler.load(tmp_path).fits[0].log_evidence_se) == ("approximate", 0.5)

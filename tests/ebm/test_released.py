@@ -25,7 +25,7 @@ def test_it_predicts_what_that_version_did(run):
 
 def test_its_draws_have_the_log_density_that_was_stored(run):
     for fit in run.fits:
-        fitted = run.fitted(fit)
+        fitted = run.posterior(fit)
         problem = problem_of(fitted.model, fit.table)
         assert problem.space.parameters.keys() == fitted.p.keys()
         found = problem.space.log_prior(fitted.p) + problem.log_likelihood(fitted.p)

@@ -113,7 +113,7 @@ def test_the_command_gives_a_verdict_and_guards_its_folder(tmp_path, capsys):
     model.write_text(model.read_text().replace("return norm.logpdf", "return 2 * norm.logpdf"))
     (out / "notes.csv").write_text("mine")
     assert main([*command, "--out", str(out)]) == 2
-    assert "with another config, table, model or sampler" in capsys.readouterr().err
+    assert "with another model: `log_likelihood` differs" in capsys.readouterr().err
     assert main([*command, "--out", str(project), "--overwrite"]) == 2
     assert "holds other files" in capsys.readouterr().err
     assert main([*command, "--out", str(out), "--overwrite"]) == 1

@@ -45,7 +45,8 @@ def draws_and_references(outside, task):
         else:
             problem = problem_of(GaussianLinear(), {"x": x[0]})
         outcome = solve(problem, "abc-smc", number, simulations=100_000, adjust=task != "two_moons")
-        assert (outcome.status, outcome.evaluations) == ("approximate", 100_200)  # 200 check the draws
+        assert outcome.status == "approximate"
+        assert outcome.draws.history["simulations"][-1] == 100_000
         yield np.hstack(list(outcome.draws.values.values())), reference
 
 

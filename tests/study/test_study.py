@@ -168,6 +168,7 @@ def test_arviz_opens_a_single_fit_and_agrees(tmp_path, sampler):
     xr.testing.assert_equal(tree, result.to_datatree())
     theirs = arviz_stats.summary(tree, round_to="none")
     ours = pd.read_csv(tmp_path / "summary.csv", index_col="parameter").loc[theirs.index]
+    theirs["sd"] /= (1 - 1 / len(result.draws["q"])) ** 0.5  # ArviZ divides by n, and we by n - 1.
     assert ours[["mean", "sd"]].values == pytest.approx(theirs[["mean", "sd"]].values, rel=1e-3)
     intervals = arviz_stats.hdi(tree, prob=0.95)
     expected = np.vstack([intervals[name].values for name in ("q", "kappa", "p")])

@@ -34,7 +34,9 @@ def make_own(folder: Path, record: str) -> None:
     with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not (folder / record).exists() and _holds_files(folder):
-            raise InputError(f"{folder} holds other files. Choose an empty or new folder.")
+            raise InputError(
+                f"{folder} holds other files and is not a run folder. Choose an empty or new one."
+            )
 
 
 def claim(written: Written, difference: str | None, outputs: Iterable[str], plan: Plan) -> None:
