@@ -210,7 +210,7 @@ def _wobble(
 ) -> Array | None:
     """How far rounding could move each value, as in a chaotic model. None if they ignore the seed."""
     moves = np.zeros(now.shape)
-    for nudge in () if name == _PRIORS else _NUDGE * np.array([0, 1, -1, 2, -2, 3, -3, 4, -4]):
+    for nudge in () if name == _PRIORS else _NUDGE * np.array([0, 1, -1, 10, -10, 100, -100, 1e3, -1e3]):
         with np.errstate(all="ignore"):
             moved = {it: np.where(x % 1, x * (1 + nudge), x).astype(x.dtype) for it, x in points.items()}
             again = read(moved).get(key, now)
