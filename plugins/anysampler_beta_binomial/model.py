@@ -8,7 +8,7 @@ q is the mode of the rates. The p_i are integrated out, and drawn afterwards fro
 kappa needs its upper bound: the likelihood levels off as it grows, so without one the posterior is improper.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -45,9 +45,9 @@ class BetaBinomial(Model):
         k, n = data["k"], data["n"]
         rows_k, rows_n = np.nan_to_num(table["successes"]), table["trials"]
         # Large tables repeat their counts, so each distinct count is evaluated once.
-        tallies = [np.unique(counts, return_counts=True) for counts in (k, n - k, n)]
-        choices = (gammaln(rows_n + 1) - gammaln(rows_k + 1) - gammaln(rows_n - rows_k + 1)).sum()
-        return {**data, "tallies": tallies, "log_choices": choices}
+        tallies = [np.unique(counts, return_inverse=True, return_counts=True) for counts in (k, n - k, n)]
+        choices = gammaln(rows_n + 1) - gammaln(rows_k + 1) - gammaln(rows_n - rows_k + 1)
+        return {**data, "tallies": tallies, "log_choices": np.bincount(data["group_of"], choices)}
 
     def prepare_prediction(self, table: Table, fitted: Data) -> Data:
         """A group that was fitted keeps what its data say about its rate. A new one gets the population's."""
@@ -62,13 +62,13 @@ class BetaBinomial(Model):
         return {"q": Uniform(0, 1), "kappa": LogUniform(2, 10_000)}
 
     def log_likelihood(self, p: Params, data: Data) -> Array:
-        from scipy.special import gammaln
+        above, below, both = (x @ times for x, (_, _, times) in _rising_factorials(p, data))
+        return np.where(_proper(p), data["log_choices"].sum() + above + below - both, -np.inf)
 
-        a, b = _shapes(p)
-        total = data["log_choices"]
-        for sign, shape, (counts, times) in zip((1, 1, -1), (a, b, a + b), data["tallies"], strict=True):
-            total = total + sign * ((gammaln(shape + counts) - gammaln(shape)) @ times)
-        return np.where((a[:, 0] > 0) & (b[:, 0] > 0), total, -np.inf)
+    def terms(self, p: Params, data: Data) -> Array:
+        """One for each group, so LOO asks how well a new group is predicted."""
+        above, below, both = (x[:, of_group] for x, (_, of_group, _) in _rising_factorials(p, data))
+        return np.where(_proper(p)[:, None], data["log_choices"] + above + below - both, -np.inf)
 
     def latents(self, p: Params, data: Data, rng: Rng) -> Params:
         a, b = _shapes(p)
@@ -133,6 +133,19 @@ class BetaBinomial(Model):
 
 def _shapes(p: Params) -> tuple[Array, Array]:
     return p["q"] * (p["kappa"] - 2) + 1, (1 - p["q"]) * (p["kappa"] - 2) + 1
+
+
+def _proper(p: Params) -> Array:
+    return np.minimum(*_shapes(p))[:, 0] > 0
+
+
+def _rising_factorials(p: Params, data: Data) -> Iterator[tuple[Array, tuple[Array, Array, Array]]]:
+    """Their logs at each distinct count of successes, of failures and of trials, each with its tally."""
+    from scipy.special import gammaln
+
+    a, b = _shapes(p)
+    for shape, tally in zip((a, b, a + b), data["tallies"], strict=True):
+        yield gammaln(shape + tally[0]) - gammaln(shape), tally
 
 
 def _grouped(table: Table) -> dict[str, Array]:

@@ -10,8 +10,9 @@ from rich.table import Table
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.planning.plan import describe
+from anysampler.results.conclusions import conclusions, ranking
 from anysampler.results.fit_set import FitSet
-from anysampler.results.formatting import across_groups, as_text, for_reading
+from anysampler.results.formatting import across_groups, as_text, evidence_text, for_reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,7 +33,7 @@ def show_table(frame: DataFrame, whole: str = "") -> None:
         table.add_column(str(header), justify="right" if dtype.kind in "fiu" else "left", no_wrap=True)
     shown = frame.head(_MOST_ROWS) if len(frame) <= _MOST_ROWS or not whole else frame.head(_MOST_ROWS // 3)
     for row in as_text(shown):
-        table.add_row(*("".join(it if it.isprintable() else " " for it in cell) for cell in row))
+        table.add_row(*map(_printable, row))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
     if len(shown) < len(frame):
         say(f"... and {len(frame) - len(shown):,} more rows{f' in {whole}' if whole else ''}")
@@ -46,18 +47,33 @@ def show_results(results: FitSet) -> None:
     elif len(summary):
         show_table(summary, "summary.csv")
     if results.manifest["sweep"]:
-        several = len(results.fits) > _MOST_ROWS
-        say("\nGroups that each variant fits best:" if several else "\nComparison:")
-        name = "comparison_counts" if several else "comparison"
-        show_table(for_reading(results, name), f"{name}.csv")
+        _show_comparison(results)
     say("")
     _show_statuses(results)
+
+
+def _show_comparison(results: FitSet) -> None:
+    if results.manifest["by"] and len(results.fits) > _MOST_ROWS:
+        say("\nGroups that each variant fits best:")
+        show_table(for_reading(results, "comparison_counts"), "comparison_counts.csv")
+    else:
+        say("\nComparison:")
+        show_table(ranking(results), "comparison.csv")
+    for sentence in conclusions(results):
+        say(_printable(sentence))
+    if "model_selection" in results.table_names():
+        say("\nHow common each variant is among the groups:")
+        show_table(for_reading(results, "model_selection"), "model_selection.csv")
+
+
+def _printable(text: str) -> str:
+    return "".join(it if it.isprintable() else " " for it in text)
 
 
 def _show_statuses(results: FitSet) -> None:
     if len(results.fits) == 1:
         fit = results.fit
-        evidence = "" if fit.log_evidence is None else f", log evidence {fit.log_evidence:.2f}"
+        evidence = "" if fit.log_evidence is None else f", log evidence {evidence_text(fit)}"
         sampler = results.manifest["variants"][0]["sampler"]["name"]
         cost = f"{sampler}, {fit.evaluations:,} evaluations, {fit.seconds:.2f} s{evidence}"
         say(f"{fit.status} ({cost}){': ' * bool(fit.message)}{fit.message}", _STYLES[fit.status])

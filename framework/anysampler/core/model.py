@@ -10,6 +10,7 @@ from anysampler.core.options import Options
 from anysampler.core.prior import PriorSpec
 from anysampler.core.table import Column, Table
 
+METRICS = ("log_evidence", "elpd_loo")
 Need: TypeAlias = Literal["likelihood", "terms", "simulator"]
 
 _METHODS_NEEDED = {"likelihood": ["log_likelihood"], "simulator": ["simulate", "summaries"]}
@@ -55,7 +56,7 @@ class Model(DataHooks, SamplerHooks, OutputHooks, Options, ABC):
     # These follow from the above, unless they are overridden.
 
     def terms(self, p: Params, data: Data) -> Array:
-        """``(batch, units)``, for a model whose `log_likelihood` sums them itself."""
+        """``(batch, units)``, for a model whose `log_likelihood` sums them itself. LOO leaves out each."""
         return self.log_likelihood(p, data)
 
     def predict(self, p: Params, data: Data, rng: Rng) -> Any:

@@ -27,6 +27,7 @@ class Draws:
     tolerance: float | None = None
     log_evidence: float | None = None
     log_evidence_se: float | None = None
+    """For an exact sampler, the run loop works out whichever of these two is left as None."""
     statistics: Params = field(default_factory=dict)
     """Further numbers for each draw, as ``(draws,)``. They go to ArviZ's `sample_stats`."""
     history: Params = field(default_factory=dict)
@@ -34,6 +35,10 @@ class Draws:
     note: str = ""
     doubt: str = ""
     """Why the draws may not be what was asked for, and what to try. It makes the fit `unconverged`."""
+    terms: Array | None = None
+    """Each unit's log likelihood, as ``(draws, units)``. LOO uses it, with no refits, if it is given."""
+    unthinned: Params | None = None
+    """All the draws that `values` were picked from, if there were more. The evidence and LOO use them."""
 
 
 class Sampler(Options, ABC):

@@ -1,6 +1,6 @@
 """A model bound to a table, with its priors, fixed values and discrepancy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -66,7 +66,26 @@ class TableProblem(Problem):
         return self.calls.pieces(p)
 
     def terms(self, p: Params) -> Array:
-        return np.concatenate([self.calls.terms(self.model.terms, piece) for piece in self.pieces(p)])
+        parts = [self.calls.terms(self.model.terms, piece)[:, self._units] for piece in self.pieces(p)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    @cached_property
+    def _units(self) -> Array | slice:
+        """A row that is not scored, or has no response, is no unit if its term is only a placeholder."""
+        scored = guarded(self.model.scored, self.data)
+        unscored = np.zeros(self.table.rows, bool) if scored is None else ~np.asarray(scored, bool)
+        if self.responses:
+            unscored |= np.all([np.isnan(y[0]) for y in self.responses.values()], axis=0)
+        if not unscored.any():
+            return slice(None)
+        with np.errstate(all="ignore"):
+            terms = self.calls.terms(self.model.terms, self.space.probe)
+        if terms.shape[1] != self.table.rows:
+            return slice(None)
+        return np.flatnonzero(~unscored | (np.abs(terms) > 0).any(axis=0))
+
+    def with_likelihood(self, log_likelihood: Callable[[Params], Array]) -> Problem:
+        return _Borrowing(self, log_likelihood)
 
     @cached_property
     def updates(self) -> list[tuple[Update, frozenset[str]]]:  # type: ignore[override]
@@ -144,6 +163,20 @@ class TableProblem(Problem):
     def _blanks(self) -> Params:
         blanks = {name: np.isnan(values) for name, values in self.responses.items()}
         return {name: blank for name, blank in blanks.items() if blank.any()}
+
+
+class _Borrowing(Problem):
+    """Another likelihood for a model, whose labels still swap and whose batches must stay small."""
+
+    def __init__(self, lender: TableProblem, log_likelihood: Callable[[Params], Array]) -> None:
+        super().__init__(lender.space, log_likelihood)
+        self._lender, self.cheap_draws = lender, lender.cheap_draws
+
+    def relabelled(self, p: Params) -> Params:
+        return self._lender.relabelled(p)
+
+    def pieces(self, p: Params) -> Sequence[Params]:
+        return self._lender.pieces(p)
 
 
 def _like(observed: Array, simulated: Array) -> Array:

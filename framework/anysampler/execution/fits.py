@@ -17,6 +17,7 @@ from anysampler.fitting.fingerprint import fingerprint
 from anysampler.fitting.fit import Fit, conclude
 from anysampler.fitting.loop import Checkpoint, advance
 from anysampler.fitting.preflight import preflight
+from anysampler.fitting.scoring import with_scores
 from anysampler.planning.plan import Job
 from anysampler.storage.store import Store
 
@@ -77,9 +78,9 @@ def _advance(
             before = variant.model.options()
             resolved = {key: x for key, x in problem.model.options().items() if x is not before[key]}
             fit = Fit(job.labels, job.variant_index, outcome.status, outcome.message, resolved=resolved)
-            fit = conclude(
-                fit, problem, outcome, np.random.default_rng(job.seed(seed, 1)), bool(variant.labels)
-            )
+            fit = conclude(fit, problem, outcome, rng := np.random.default_rng(job.seed(seed, 1)))
+            if variant.labels:
+                fit = with_scores(fit, problem, variant.sampler, outcome.draws, variant.metric, rng)
             if fit.status == "failed":
                 return fit
             posterior = fit.params() if fit.count else None

@@ -99,7 +99,8 @@ def _fit_all(
             for index, result in news:
                 if isinstance(result, Fit):
                     priors = {name: unrooted(text) for name, text in result.priors.items()}
-                    fits[index] = replace(result, message=unrooted(result.message), priors=priors)
+                    message, doubt = unrooted(result.message), unrooted(result.loo_doubt)
+                    fits[index] = replace(result, message=message, loo_doubt=doubt, priors=priors)
                     paused.pop(index, None)
                     records += (
                         [("fit", index, _record(fits[index])), ("checkpoint", index, None)] if store else []

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from anysampler.core.arrays import Params, Rng, batch_size, join, spaced, take
+from anysampler.core.arrays import Array, Params, Rng, batch_size, join, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.prior import entries_of
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.fingerprint import Fingerprint
 from anysampler.fitting.loop import Sampled, Status
-from anysampler.fitting.scoring import score
 from anysampler.fitting.summary import summarise
 
+IN_SAMPLE = "predictive_rmse"
+"""The metric of a fit that used no likelihood."""
 STORED_EXTRAS = 20_000_000
 """Past this many values, derived and latent quantities are summarised from fewer draws and not stored."""
 _FEWEST_FOR_SUMMARY = 400
@@ -60,6 +61,18 @@ class Fit:
     predictive_error: float | None = None
     predictive_noise: float = 0.0
     """The Monte Carlo standard error of that."""
+    metric: str = ""
+    """What is to rank it against its rivals."""
+    free_numbers: int = 0
+    elpd: Array | None = None
+    """Each unit's log predictive density, given all the others."""
+    elpd_noise: float = 0.0
+    """The Monte Carlo standard error of their sum."""
+    pareto_k: float | None = None
+    """The largest, before any refits."""
+    loo_refits: int = 0
+    loo_doubt: str = ""
+    """Why `elpd` is missing, or not to be trusted."""
     fingerprint: Fingerprint = field(default_factory=dict)
 
     def failing(self, message: str) -> "Fit":
@@ -81,7 +94,7 @@ class Fit:
         return {name: self.draws[name] for name in self.free} | constants
 
 
-def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng, compared: bool) -> Fit:
+def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng) -> Fit:
     """Fill in a fit from the run loop's outcome. A fault in the model's outputs fails it."""
     space, draws = problem.space, outcome.draws
     fit = replace(
@@ -114,6 +127,7 @@ def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng, compar
         chains=draws.chains,
         draws=values,
         free=list(values),
+        free_numbers=sum(min(it.example.size, it.example.dimension) for it in space.free),
         entries=entries,
         scores={name: x for name, x in scores.items() if x is not None},
         history=draws.history,
@@ -124,10 +138,8 @@ def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng, compar
         fit = _with_extras(fit, problem, p, ess, rng)
         tables = guarded(problem.model.tables, p, problem.data, rng)
         fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
-        fit = replace(
-            fit, message=f"{fit.message} {guarded(problem.model.remark, p, problem.data, rng)}".strip()
-        )
-        return replace(fit, **score(problem, p, rng)) if compared else fit
+        remark = guarded(problem.model.remark, p, problem.data, rng)
+        return replace(fit, message=f"{fit.message} {remark}".strip())
     except InputError as error:
         return fit.failing(str(error))
 

@@ -14,6 +14,7 @@ from anysampler.core.problem import Problem
 from anysampler.core.returns import Returns
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.fitting.convergence import shortfall
+from anysampler.fitting.evidence import with_evidence
 from anysampler.fitting.undefined import require_defined
 
 Status: TypeAlias = Literal["ok", "approximate", "unconverged", "failed"]
@@ -97,6 +98,9 @@ def advance(
                 stopped = f"stopped at {cap}; raise it to go further."
                 draws = None if state is None else _finish(problem, sampler, state)
             status, message = _verdict(problem, sampler, draws, stopped)
+            if draws and status == "ok":
+                draws = with_evidence(problem, sampler, draws, rng)
+                message = draws.note
     except InputError as error:
         status, message, draws = "failed", str(error), None
     finally:
@@ -117,9 +121,9 @@ def _nothing_free(problem: Problem, sampler: Sampler) -> Sampled:
         evidence = float(problem.log_likelihood(space.constants(1))[0])
     if evidence == -math.inf:
         return Sampled("failed", "the data are impossible at the fixed values.")
-    return Sampled(
-        "ok", "every parameter is fixed.", Draws(space.constants(sampler.draws), log_evidence=evidence)
-    )
+    error = None if evidence is None else 0.0
+    draws = Draws(space.constants(sampler.draws), log_evidence=evidence, log_evidence_se=error)
+    return Sampled("ok", "every parameter is fixed.", draws)
 
 
 def _verdict(problem: Problem, sampler: Sampler, draws: Draws | None, stopped: str) -> tuple[Status, str]:

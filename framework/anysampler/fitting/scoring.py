@@ -1,18 +1,40 @@
-"""What a comparison needs of one fit: its scored rows, and the RMSE of its predictive mean on them."""
+"""What a comparison needs of one fit: its scored rows, its predictive mean's RMSE on them, and LOO."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
 from anysampler.core.calls import guarded
+from anysampler.core.errors import InputError
+from anysampler.core.sampler import Draws, Sampler
 from anysampler.core.table_problem import TableProblem
+from anysampler.fitting.fit import IN_SAMPLE, Fit
+from anysampler.fitting.loo import with_loo
+from anysampler.fitting.loop import TRUSTED
 
 _FOLDS = 10
 
 
-def score(problem: TableProblem, p: Params, rng: Rng) -> dict[str, Any]:
+def with_scores(
+    fit: Fit, problem: TableProblem, sampler: Sampler, draws: Draws | None, metric: str, rng: Rng
+) -> Fit:
+    """`metric` is the study's, which holds for any fit that used a likelihood."""
+    if draws is None or fit.status == "failed":
+        return fit
+    try:
+        fit = replace(fit, **_in_sample(problem, problem.space.complete(draws.values), rng))
+    except InputError as error:
+        return fit.failing(str(error))
+    if sampler.needs == "simulator" and fit.log_evidence is None:
+        return replace(fit, metric=IN_SAMPLE)
+    fit = replace(fit, metric=metric)
+    return with_loo(fit, problem, sampler, draws, rng) if fit.status in TRUSTED else fit
+
+
+def _in_sample(problem: TableProblem, p: Params, rng: Rng) -> dict[str, Any]:
     scored = guarded(problem.model.scored, problem.data)
     observed = {
         name: np.where(True if scored is None else scored, y[0], np.nan)

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from anysampler.core import limits
-from anysampler.core.errors import InputError, unknown
+from anysampler.core.errors import InputError, unknown, within
+from anysampler.core.model import METRICS
 from anysampler.planning.paths import holds_paths, route, unrooted
 
 SECTIONS = ("data", "model", "priors", "fixed", "discrepancy", "sampler")
@@ -37,6 +39,12 @@ class Config:
         seed = self.settings.get("seed")
         if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0):
             raise InputError(f"seed = {seed!r}: it must be a whole number, 0 or more.")
+        with within("[comparison]"):
+            for key, value in self.settings.get("comparison", {}).items():
+                if key != "metric":
+                    raise unknown("option", key, ["metric"])
+                if value not in METRICS:
+                    raise unknown("metric", value, METRICS)
 
     @classmethod
     def read(cls, path: str | Path) -> "Config":
@@ -87,7 +95,7 @@ class Config:
     def combinations(self) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
         """The labels and settings of each combination."""
         axes = self.sweep()
-        labels = {key: _labels(values) for key, values in axes.items()}
+        labels = {key: _labels(key, values) for key, values in axes.items()}
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
             yield {key: labels[key][label(it)] for key, it in chosen.items()}, self.having(chosen).settings
@@ -117,9 +125,18 @@ def label(value: Any) -> str:
     return value.__name__ if isinstance(value, type) else str(value)
 
 
-def _labels(values: Sequence[Any]) -> dict[str, str]:
+def _labels(key: str, values: Sequence[Any]) -> dict[str, str]:
+    """A class loses its file, unless another has its name."""
+    labels = _without_roots(list(map(label, values)))
+    if not key.endswith(".name"):
+        return labels
+    classes = {text: text.rpartition(":")[2] for text in labels}
+    counts = Counter(it.casefold() for it in classes.values())
+    return labels | {text: it for text, it in classes.items() if counts[it.casefold()] == 1}
+
+
+def _without_roots(texts: Sequence[str]) -> dict[str, str]:
     """Absolute paths lose the folders that they share, since labels go into every table."""
-    texts = list(map(label, values))
     rooted = [Path(text) for text in texts if holds_paths(text)]
     shared = os.path.commonpath([it.parent for it in rooted]) if rooted else ""
     short = {it: route(Path(shared), Path(it)) if holds_paths(it) else unrooted(it) for it in texts}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from anysampler.core.discrepancy import Discrepancy
-from anysampler.core.errors import InputError, blaming, unknown, within
-from anysampler.core.model import Model
+from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
+from anysampler.core.model import METRICS, Model
 from anysampler.core.prior import Prior, PriorSpec
 from anysampler.core.sampler import Sampler
 from anysampler.core.table import Table
@@ -31,6 +31,8 @@ class Variant:
     sampler: Sampler
     names: dict[str, str]
     """What the model, discrepancy and sampler are called."""
+    metric: str = METRICS[0]
+    """What ranks the study's variants, if they use a likelihood."""
 
     def problem(self, table: Table) -> TableProblem:
         return TableProblem.build(self.model, table, self.discrepancy, self.priors, self.fixed)
@@ -59,7 +61,25 @@ def variants(config: Config) -> tuple[list[Variant], list[Model]]:
     with within("[sampler]"):
         names = [it["sampler"]["name"] for _, it in combinations if "name" in it.get("sampler", {})]
         offered["sampler"] = {key for name in names for key in _class("sampler", name, base).declared}
-    return [_variant(labels, settings, offered, base) for labels, settings in combinations], rivals
+    found = [_variant(labels, settings, offered, base) for labels, settings in combinations]
+    metric = _metric(config, found)
+    return [replace(it, metric=metric) for it in found], rivals
+
+
+def _metric(config: Config, found: list[Variant]) -> str:
+    """LOO if any model asks for it, since such a model may have no evidence."""
+    if chosen := config.settings.get("comparison", {}).get("metric"):
+        for variant in (it for it in found if it.labels and it.sampler.needs == "simulator"):
+            raise InputError(
+                f"[comparison]: {chosen} needs a likelihood, and {variant.names['sampler']} only simulates. "
+                "Remove `metric`, or choose a sampler such as smc."
+            )
+        return str(chosen)
+    for model in (it.model for it in found if it.model.default_metric not in METRICS):
+        raise ModelError(
+            f"{type(model).__name__}: {unknown('default_metric', model.default_metric, METRICS)}"
+        )
+    return max((it.model.default_metric for it in found), key=METRICS.index)
 
 
 def _variant(

@@ -1,61 +1,187 @@
-"""The figures and tables of a sweep's comparison."""
+"""The comparison of a sweep: its tables, how often each variant is best, and by what margin in each group."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, SymmetricalLogLocator
 from pandas import DataFrame
 
+from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
-from anysampler.core.plotting import short
+from anysampler.core.plotting import WIDTH, panels, short
+from anysampler.fitting.fit import IN_SAMPLE
 from anysampler.report.listings import Listing, listing
 from anysampler.report.marks import name_rows
+from anysampler.results.compare import contests, families, variant_name
+from anysampler.results.conclusions import conclusions, ranking
 from anysampler.results.fit_set import FitSet
 from anysampler.results.formatting import for_reading
 
-_MOST_ROWS, _MOST_ENTRIES = 30, 10
+_MOST_LISTED, _MOST_BARS, _FEWEST_COUNTED = 10, 30, 5
+_FEWEST_MARGINS, _MOST_PANELS, _MOST_NAMED, _MOST_ERROR_BARS = 3, 4, 40, 300
+_WEAK = 1.0
+"""A margin of fewer nats, which is odds of under 3 to 1, is little evidence either way."""
+_MEASURES = {"log_evidence": "log evidence", "elpd_loo": "LOO elpd", IN_SAMPLE: "in-sample RMSE"}
 
 
 def comparisons(results: FitSet) -> Iterator[Listing]:
     if not results.manifest["sweep"]:
         return
-    rule = (
-        "Variants are ranked only against those scored on the same rows: by log evidence, where higher is "
-        "better, or else by the RMSE of the predictive mean, where lower is."
-    )
-    frame = for_reading(results, "comparison")
-    if len(frame) > _MOST_ENTRIES and results.manifest["by"]:
-        caption = f"How many groups each variant fits best. {rule}"
+    said = " ".join(conclusions(results))
+    if len(results.fits) > _MOST_LISTED and results.manifest["by"]:
+        caption = f"{said} The table counts the groups that each variant fits best, ties included."
         yield listing(caption, results.text_table("comparison_counts"), "comparison")
     else:
-        yield listing(rule, frame, "comparison")
+        key = "score_diff is how far a variant is behind the leader, and score_diff_se its standard error."
+        yield listing(f"{said} {key}", ranking(results), "comparison")
+    if "model_selection" in results.table_names():
+        caption = (
+            "How common each variant is among the groups in which all its rivals have a log evidence. "
+            "Exceedance is the chance that it is the commonest; the protected form allows for all being "
+            "equally common."
+        )
+        yield listing(caption, for_reading(results, "model_selection"), "model_selection")
 
 
-def comparison_plots(results: FitSet) -> dict[str, Plot | None]:
-    return {"comparison": _wins_plot(results)} if results.manifest["sweep"] else {}
+def comparison_plots(results: FitSet) -> dict[str, Plot]:
+    if not results.manifest["sweep"]:
+        return {}
+    found = {"margins": _margins_plot(results), "comparison": _counts_plot(results)}
+    return {name: plot for name, plot in found.items() if plot}
 
 
-def _wins_plot(results: FitSet) -> Plot | None:
-    counts = results.text_table("comparison_counts")
-    counts = counts[counts.iloc[:, -1] > 0]
-    if not 0 < len(counts) <= _MOST_ROWS or counts.iloc[:, -1].max() < 5:
+@dataclass(frozen=True)
+class _Margins:
+    """How far one variant leads another in each group, in rising order."""
+
+    names: tuple[str, str]
+    colours: tuple[str, str]
+    metric: str
+    groups: list[str]
+    leads: Array
+    errors: Array
+    weak: Array
+
+
+def _margins(results: FitSet) -> Iterator[_Margins]:
+    """In each family of rivals, the one with the best total against each of the others."""
+    sweep, by = results.manifest["sweep"], results.manifest["by"]
+    decided = [it for it in contests(results.fits, by) if not it.obstacle]
+    contest_of = {id(fit): it for it in decided for fit in it.fits}
+    colours = {it: f"C{at}" for at, it in enumerate(dict.fromkeys(fit.variant for fit in results.fits))}
+    for groups in (it for it in families(it.fits for it in decided) if len(it) >= _FEWEST_MARGINS):
+        own = [contest_of[id(group[0])] for group in groups]
+        totals = np.sum(
+            [[it.lead(fit, group[0])[0] for fit in group] for it, group in zip(own, groups, strict=True)], 0
+        )
+        first, *others = np.argsort(-totals, kind="stable").tolist()
+        for other in others:
+            gaps = np.array(
+                [it.lead(group[first], group[other]) for it, group in zip(own, groups, strict=True)]
+            )
+            order, one, two = np.argsort(gaps[:, 0]), groups[0][first], groups[0][other]
+            leads, errors, ties = gaps[order].T
+            yield _Margins(
+                (variant_name(one, sweep), variant_name(two, sweep)),
+                (colours[one.variant], colours[two.variant]),
+                own[0].metric,
+                [", ".join(groups[at][0].labels[name] for name in by) for at in order],
+                leads,
+                errors,
+                np.abs(leads) <= np.maximum(ties, _WEAK * (own[0].metric != IN_SAMPLE)),
+            )
+
+
+def _margins_plot(results: FitSet) -> Plot | None:
+    if not (found := list(_margins(results))):
         return None
     caption = (
-        "The share of groups that each variant fits best, among the variants that were scored on the same "
-        "rows. Tied variants all count as best."
+        "Each group's margin between the variant with the best total and a rival, with 2 standard errors "
+        "either side. Grey bars are ties"
+    )
+    caption += ", or lie in the band of margins under 1 nat." if found[0].metric != IN_SAMPLE else "."
+    if any(map(_is_wide, found[:_MOST_PANELS])):
+        caption += " An axis with wide margins is logarithmic beyond that band."
+    caption += f" It shows {_MOST_PANELS} of {len(found):,} pairs." * (len(found) > _MOST_PANELS)
+    return Plot(caption, partial(_draw_margins, found[:_MOST_PANELS], ", ".join(results.manifest["by"])))
+
+
+def _is_wide(margins: _Margins) -> bool:
+    """Whether a linear axis would hide which margins are weak."""
+    return margins.metric != IN_SAMPLE and bool(np.abs(margins.leads).max() > 30 * _WEAK)
+
+
+def _draw_margins(shown: list[_Margins], by: str, figure: Figure) -> None:
+    width = float(np.clip(3.5 + 0.1 * max(len(it.leads) for it in shown), 5, WIDTH))
+    for axes, margins in zip(panels(figure, len(shown), 1, 2.4, width), shown, strict=True):
+        _draw_bars(axes, margins)
+        _explain(axes, margins)
+        axes.set_xlabel(f"{short(by)}, in order of margin")
+
+
+def _draw_bars(axes: Axes, margins: _Margins) -> None:
+    leads, at = margins.leads, np.arange(len(margins.leads))
+    few, (first, second) = len(at) <= _MOST_ERROR_BARS, margins.names
+    if margins.metric != IN_SAMPLE:
+        axes.axhspan(-_WEAK, _WEAK, color="0.93", lw=0, zorder=0)
+    kinds = [
+        (f"favours {short(first)}", ~margins.weak & (leads > 0), margins.colours[0]),
+        ("too close to call", margins.weak, "0.6"),
+        (f"favours {short(second)}", ~margins.weak & (leads < 0), margins.colours[1]),
+    ]
+    # One outline for each kind, however many groups there are.
+    half = 0.4 if few else 0.5
+    edges = np.column_stack([at - half, at + half]).ravel()
+    for name, chosen, colour in kinds:
+        heights = np.column_stack([np.where(chosen, leads, 0), np.zeros(len(at))]).ravel()[:-1]
+        axes.stairs(heights, edges, fill=True, color=colour, lw=0, label=f"{name} ({chosen.sum():,})")
+    if few:
+        axes.vlines(at, leads - 2 * margins.errors, leads + 2 * margins.errors, color="0.15", lw=0.6)
+    axes.axhline(0, color="0.25", lw=0.7)
+
+
+def _explain(axes: Axes, margins: _Margins) -> None:
+    count, (first, second) = len(margins.leads), (short(it, 22) for it in margins.names)
+    # A lower error is the better one.
+    ahead, behind = (second, first) if margins.metric == IN_SAMPLE else (first, second)
+    difference = f"{ahead} \N{MINUS SIGN} {behind}" if len(first + second) < 28 else "margin"
+    axes.set(xlim=(-0.8, count - 0.2), ylabel=f"{_MEASURES[margins.metric]}:\n{difference}")
+    if _is_wide(margins):
+        axes.set_yscale("symlog", linthresh=_WEAK, linscale=0.5)
+        axes.yaxis.set_major_locator(SymmetricalLogLocator(linthresh=_WEAK, base=10))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}".replace("-", "\N{MINUS SIGN}")))
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    named = [short(it, 14) for it in margins.groups] * (count <= _MOST_NAMED)
+    upright = count * max(map(len, named), default=0) > 70
+    axes.set_xticks(range(len(named)), named, rotation=90 * upright, size=7)
+    axes.tick_params(axis="x", length=0)
+    columns = 3 if len("".join(margins.names)) < 28 else 1
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0, handlelength=1)
+
+
+def _counts_plot(results: FitSet) -> Plot | None:
+    counts = results.text_table("comparison_counts")
+    counts = counts[counts.iloc[:, -1] > 0]
+    if not 0 < len(counts) <= _MOST_BARS or counts.iloc[:, -1].max() < _FEWEST_COUNTED:
+        return None
+    caption = (
+        "The share of groups that each variant fits best, among the variants that it is ranked against. "
+        "Tied variants all count as best."
     )
     # Rivals mostly differ in the first key of the sweep, so its values go side by side.
-    others = [counts[name] for name in counts.columns[1:-2]]
-    order = (
-        np.argsort(counts.groupby(others, sort=False).ngroup().to_numpy(), kind="stable")
-        if others
-        else slice(None)
-    )
-    return Plot(caption, partial(_draw_comparison, counts.iloc[order]))
+    if others := [counts[name] for name in counts.columns[1:-2]]:
+        counts = counts.iloc[
+            np.argsort(counts.groupby(others, sort=False).ngroup().to_numpy(), kind="stable")
+        ]
+    return Plot(caption, partial(_draw_counts, counts))
 
 
-def _draw_comparison(counts: DataFrame, figure: Figure) -> None:
+def _draw_counts(counts: DataFrame, figure: Figure) -> None:
     figure.set_size_inches(5.2, 0.9 + 0.24 * len(counts))
     axes, (best, compared) = figure.subplots(), counts.iloc[:, -2:].to_numpy(int).T
     colours = [f"C{at}" for at in counts.iloc[:, 0].factorize()[0]]
@@ -63,4 +189,5 @@ def _draw_comparison(counts: DataFrame, figure: Figure) -> None:
     axes.bar_label(bars, [f"{k:,} of {n:,}" for k, n in zip(best, compared, strict=True)], padding=3, size=8)
     name_rows(axes, [", ".join(row) for row in counts.iloc[:, :-2].itertuples(index=False)])
     axes.set(xlabel="groups that it fits best (%)", xlim=(0, 100))
-    axes.set_ylabel(short(", ".join(counts.columns[:-2]), int(12 * figure.get_figheight())))
+    keys = (name.removesuffix(".name") for name in counts.columns[:-2])
+    axes.set_ylabel(short(", ".join(keys), int(12 * figure.get_figheight())))

@@ -10,6 +10,7 @@ from typing import Any
 from anysampler.core.table import Table
 from anysampler.fitting.loop import TRUSTED
 from anysampler.results.fit_set import FitSet
+from anysampler.results.formatting import evidence_text
 
 _MEANINGS = {
     "ok": "The sampler's checks passed, so the draws stand for the posterior under this model.",
@@ -61,7 +62,7 @@ def facts(results: FitSet) -> dict[str, list[str]]:
         "Discrepancy": _settings(it.get("discrepancy", {}) for it in variants if simulating),
         "Cost": [f"{evaluations:,} evaluations, {seconds:,.2f} s of sampling"],
         "Log evidence": [
-            f"{fit.log_evidence:.2f}" for fit in fits if len(fits) == 1 and fit.log_evidence is not None
+            evidence_text(fit) for fit in fits if len(fits) == 1 and fit.log_evidence is not None
         ],
         "Seed": [str(manifest["seed"])],
     }

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,7 +19,8 @@ from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.plan import FIT_COLUMNS
-from anysampler.results.compare import comparison
+from anysampler.results.compare import COLUMNS, comparison
+from anysampler.results.frequencies import model_selection, selectable
 from anysampler.results.labels import meant, typed
 from anysampler.results.recognition import Models
 from anysampler.results.statuses import pooled_statuses, warn_if_untrusted, with_status, worst
@@ -90,11 +91,23 @@ class FitSet:
                 raise unknown("label", key, self.label_names)
             present = dict.fromkeys(fit.labels[names[0]] for fit in chosen.fits)
             several = isinstance(wanted, Iterable) and not isinstance(wanted, str | Mapping)
-            values = {meant(value, present) for value in (wanted if several else [wanted])}
+            values = {self._meant(names[0], it, present) for it in (wanted if several else [wanted])}
             for value in values - present.keys():
                 raise unknown(f"value of {names[0]}", value, present)
             chosen.fits = [fit for fit in chosen.fits if fit.labels[names[0]] in values]
         return chosen
+
+    def _meant(self, key: str, value: Any, present: Collection[str]) -> str:
+        """A swept class answers to its name, with or without its file."""
+        text, (kind, _, option) = meant(value, present), key.partition(".")
+        if text in present or key not in self.manifest["sweep"] or option != "name":
+            return text
+        names = {it["labels"][key]: it.get(kind, {}).get("name", "") for it in self.manifest["variants"]}
+        tails = {it: PureWindowsPath(names[it]).name for it in present}
+        found = [
+            it for it, tail in tails.items() if PureWindowsPath(text).name in (tail, tail.split(":")[-1])
+        ]
+        return found[0] if len(found) == 1 else text
 
     # Tables
 
@@ -103,6 +116,8 @@ class FitSet:
 
     def table_names(self) -> list[str]:
         compared = ["comparison", "comparison_counts"] if self.manifest["sweep"] else []
+        if compared and selectable(self.fits, self.manifest["by"]):
+            compared.append("model_selection")
         own = (name for fit in self.fits for name in fit.tables)
         return list(dict.fromkeys(["summary", "fits", *compared, *own, *self.study_tables]))
 
@@ -121,7 +136,7 @@ class FitSet:
     def text_table(self, name: str) -> DataFrame:
         """A table as it is written, with its labels as text."""
         frame = self._bare_table(name)
-        if name in ("fits", "comparison_counts"):
+        if name in ("fits", "comparison_counts", "model_selection"):
             return frame
         if name == "comparison":
             return with_status(frame, (fit.status for fit in self.fits))
@@ -142,9 +157,12 @@ class FitSet:
             rows = [
                 fit.labels | {column: getattr(fit, column) for column in FIT_COLUMNS} for fit in self.fits
             ]
-            return DataFrame(rows).astype({"tolerance": float, "log_evidence": float}).round({"seconds": 3})
+            numbers = {it: float for it in FIT_COLUMNS if it.startswith(("tolerance", "log_evidence"))}
+            return DataFrame(rows).astype(numbers).round({"seconds": 3})
         if name == "comparison":
-            return DataFrame(comparison(self.fits, self.manifest["by"])).astype({"best": "boolean"})
+            return DataFrame(comparison(self.fits, self.manifest["by"])).astype(COLUMNS)
+        if name == "model_selection":
+            return DataFrame(model_selection(self.fits, self.manifest["sweep"], self.manifest["by"]))
         if name == "comparison_counts":
             grouped = self._bare_table("comparison").groupby(
                 [*self.manifest["sweep"], *self.manifest["keep"]], sort=False

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anysampler.core.model import METRICS
+from anysampler.fitting.fit import Fit
 from anysampler.results.fit_set import FitSet
 
 if TYPE_CHECKING:
@@ -37,6 +39,11 @@ def _cell(header: str, row: Mapping[str, Any], minus: str) -> str:
     x = float(value)
     if header in ("rhat", "ess"):
         return f"{x:.3f}" if header == "rhat" else f"{x:.0f}"
+    if header in ("frequency", "exceedance", "protected_exceedance") and "exceedance" in row:
+        return f"{x:.3f}"
+    # A difference of one nat matters, however large the totals.
+    if header in METRICS or (header.startswith("score") and row.get("metric") in METRICS):
+        return f"{x:.2f}".replace("-", minus)
     # A precise estimate of a large number needs more digits than its neighbours.
     if header in _LOCATIONS and isinstance(sd, float) and 0 < sd < abs(x) < math.inf:
         digits = int(np.clip(math.log10(abs(x) / sd) + 3, 4, 15))
@@ -54,6 +61,15 @@ def for_reading(results: FitSet, name: str) -> DataFrame:
     if name in ("fits", "comparison_counts") or not results.trusted:
         return frame
     return frame.iloc[:, :-1] if (frame.iloc[:, -1] == results.status).all() else frame
+
+
+def evidence_text(fit: Fit) -> str:
+    """With its standard error. Empty if there is none."""
+    if fit.log_evidence is None:
+        return ""
+    error = fit.log_evidence_se
+    digits = 3 if error and error < 0.01 else 2
+    return f"{fit.log_evidence:.{digits}f}" + (f" ± {max(error, 0.001):.{digits}f}" if error else "")
 
 
 def across_groups(results: FitSet, summary: DataFrame) -> DataFrame:

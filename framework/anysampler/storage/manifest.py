@@ -97,6 +97,7 @@ def _described(variant: Variant, selection: Selection, base: Path) -> dict[str, 
         },
         "priors": variant.priors,
         "fixed": variant.fixed,
+        "metric": variant.metric,
     }
     model = variant.model
     objects = {key: x is not model.declared[key].default for key, x in model.options().items() if _opaque(x)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from anysampler.fitting.fit import Fit
+from anysampler.fitting.fit import IN_SAMPLE, Fit
 from anysampler.planning.paths import unrooted
 
 
@@ -30,4 +30,9 @@ def _manifest_from_1(manifest: dict[str, Any]) -> dict[str, Any]:
 def _fit_from_1(fit: Fit) -> Fit:
     """A failed fit held whatever draws the sampler had when it stopped."""
     message = unrooted(fit.message.removesuffix("\nThe draws made before this are kept."))
-    return fit.failing(message) if fit.status == "failed" else replace(fit, message=message)
+    if fit.status == "failed":
+        return fit.failing(message)
+    simulated = fit.log_evidence is None and (fit.tolerance is not None or "discrepancy" in fit.scores)
+    # A Dirichlet's last share follows from the others.
+    free = sum(fit.draws[name].shape[1] - fit.priors[name].startswith("Dirichlet(") for name in fit.free)
+    return replace(fit, message=message, metric=IN_SAMPLE if simulated else "log_evidence", free_numbers=free)

@@ -20,7 +20,7 @@ from anysampler.testing.randomness import no_global_state
 
 # What a tolerance may cost an approximate sampler: a shift, in posterior sds, and a range for its own sd.
 _APPROXIMATE_SHIFT, _APPROXIMATE_SD = 0.3, (0.8, 1.5)
-_EVIDENCE_ERROR = 0.3
+_EVIDENCE_ERROR, _EVIDENCE_ROUNDING = 0.3, 0.02
 _DIAGNOSTIC_EVALUATIONS = 200
 """What `finish` may spend unreported, within the cap, to judge its own draws."""
 
@@ -143,6 +143,12 @@ def _finds_posterior(model: Known, runs: _Runs) -> None:
         and not abs(draws.log_evidence - model.log_evidence(data)) < _EVIDENCE_ERROR
     ):
         raise ModelError(f"its log evidence is {draws.log_evidence:.2f}, not {model.log_evidence(data):.2f}.")
+    if draws.log_evidence is not None and (error := draws.log_evidence_se) is not None:
+        missed = abs(draws.log_evidence - model.log_evidence(data))
+        if exact and not missed < _EVIDENCE_ROUNDING + sureness * error:
+            raise ModelError(
+                f"its log evidence is {missed:.2g} out, but claims a standard error of {error:.2g}."
+            )
 
 
 def _effective(values: Array, draws: Draws) -> float:

@@ -201,6 +201,15 @@ class Learner(Model):
         total = -0.5 * squares / sigma**2 - len(cells.rows) * np.log(sigma * np.sqrt(2 * np.pi))
         return np.where(np.isfinite(total), total, -np.inf)
 
+    def terms(self, p: Params, data: Data) -> Array:
+        """One for each scored row. Leaving a row out hides its response, while its feedback still teaches."""
+        design = data["design"]
+        cells = design.likelihood_cells
+        expected = self._cell_means(p, data, cells)[:, cells.of_row[design.scored]]
+        errors = (design.y[design.scored] - expected) / p["sigma"]
+        terms = -0.5 * np.square(errors) - np.log(p["sigma"] * np.sqrt(2 * np.pi))
+        return np.fmax(terms, -np.inf)
+
     def simulate(self, p: Params, data: Data, rng: Rng) -> Array:
         expected = self.expected(p, data)
         return expected + p["sigma"] * rng.standard_normal(expected.shape) if p["sigma"].any() else expected

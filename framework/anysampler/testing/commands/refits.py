@@ -13,9 +13,10 @@ from anysampler.core.table_problem import TableProblem
 from anysampler.execution.fits import failure
 from anysampler.fitting.fit import Fit, conclude
 from anysampler.fitting.loop import TRUSTED, sample
+from anysampler.fitting.scoring import with_scores
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.plan import Job
-from anysampler.results.compare import comparison
+from anysampler.results.compare import contests
 from anysampler.testing.designs import having, problem_of, simulated_case, streams
 
 _MODEL_SECTIONS = ("model.", "priors.", "fixed.")
@@ -56,15 +57,17 @@ def refit(job: Job, others: list[Job], seed: int, index: int) -> Refit:
         return Refit(["failed"], str(error))
     seeds = streams(job, seed, index)[1].spawn(1 + len(others))
     fits = [
-        _fit(it, problem.responses, own, bool(others)) for it, own in zip([job, *others], seeds, strict=True)
+        _fit(it, problem.responses, seed, bool(others))
+        for it, seed in zip([job, *others], seeds, strict=True)
     ]
-    rows = comparison(fits, by=[]) if others else []
+    # Rivals that cannot be ranked against the true model cannot be chosen over it.
+    own = next(it for it in contests(fits, by=[]) if it.fits[0] is fits[0])
     return Refit(
         [fit.status for fit in fits],
         next((fit.message for fit in fits if fit.status not in TRUSTED), ""),
         _estimates(problem, truth, fits[0]),
-        [fit.variant for fit, row in zip(fits, rows, strict=False) if row["best"]],
-        rows[0]["metric"] if rows else "",
+        [fit.variant for fit in own.best()],
+        own.metric,
     )
 
 
@@ -75,7 +78,10 @@ def _fit(job: Job, y: Params, seed: np.random.SeedSequence, compared: bool) -> F
             problem = having(problem_of(job), y)
             outcome = sample(problem, job.variant.sampler, sampling)
             fit = Fit(job.labels, job.variant_index, outcome.status, outcome.message)
-            return conclude(fit, problem, outcome, np.random.default_rng(concluding), compared)
+            fit = conclude(fit, problem, outcome, rng := np.random.default_rng(concluding))
+            if not compared:
+                return fit
+            return with_scores(fit, problem, job.variant.sampler, outcome.draws, job.variant.metric, rng)
     except InputError as error:
         return failure(job, str(error))
 

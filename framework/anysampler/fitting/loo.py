@@ -1,0 +1,107 @@
+"""How well a fit predicts each unit from all the others.
+
+Where importance sampling cannot be trusted, the model is fitted again without the unit. Its elpd is then the
+log evidence with it less that without it, which holds however far apart the two posteriors lie.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, batch_size, spaced, take
+from anysampler.core.errors import InputError
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Draws, Sampler
+from anysampler.fitting.evidence import draws_to_use
+from anysampler.fitting.fit import Fit
+from anysampler.fitting.loop import sample
+from anysampler.fitting.psis import FEWEST_DRAWS, Smoothed, smoothed
+
+MOST_REFITS = 20
+_DRAWS_CHECKED = 8
+
+
+def with_loo(fit: Fit, problem: Problem, sampler: Sampler, draws: Draws, rng: Rng) -> Fit:
+    """Refits cost whole fits, so they are made only if LOO is what ranks."""
+    try:
+        with np.errstate(all="ignore"):
+            found, offset = _smoothed(problem, sampler, draws)
+    except InputError as error:
+        return replace(fit, loo_doubt=str(error).rstrip("."))
+    largest = float(np.fmax.reduce(found.pareto_k))
+    fit = replace(fit, elpd=found.elpd, elpd_noise=found.noise, pareto_k=largest)
+    if not (count := len(found.high)):
+        return fit
+    if draws.terms is not None or fit.log_evidence is None or count > MOST_REFITS:
+        cause = (
+            "which cannot be refitted" if count <= MOST_REFITS else f"and at most {MOST_REFITS} are refitted"
+        )
+    elif fit.metric != "elpd_loo":
+        cause = "which are refitted only if elpd_loo ranks"
+    else:
+        fit = _refitted(fit, problem, sampler, found.high, offset, rng)
+        cause = fit.loo_doubt
+    return replace(fit, loo_doubt=cause and f"Pareto k is high for {count:,} of its units, {cause}")
+
+
+def _smoothed(problem: Problem, sampler: Sampler, draws: Draws) -> tuple[Smoothed, float]:
+    """And the constant by which the log likelihood exceeds the sum of the terms."""
+    terms: Callable[[slice], Iterable[Array]]
+    if (own := draws.terms) is not None:
+        terms, (count, units), offset = (lambda span: [own[span]]), own.shape, 0.0
+    else:
+        if cause := "its draws are approximate" * (not sampler.exact) or problem.lacks("terms"):
+            raise InputError(cause)
+        p = draws.unthinned or draws.values
+        p = problem.space.complete(take(p, spaced(batch_size(p), draws_to_use(sampler))))
+        count, (units, offset) = batch_size(p), _units_and_offset(problem, p)
+        terms = lambda span: map(problem.terms, problem.pieces(take(p, span)))  # noqa: E731
+    if count < FEWEST_DRAWS:
+        raise InputError(f"LOO takes at least {FEWEST_DRAWS} draws")
+    found = smoothed(terms, count, units)
+    if not np.isfinite(found.elpd).all():
+        raise InputError("some of its terms are not finite")
+    return found, offset
+
+
+def _units_and_offset(problem: Problem, p: Params) -> tuple[int, float]:
+    """A subclass with a likelihood of its own may have inherited the terms of another."""
+    some = take(p, spaced(batch_size(p), _DRAWS_CHECKED))
+    terms, total = problem.terms(some), problem.raw_log_likelihood(some)
+    offsets = total - terms.sum(axis=1)
+    if not np.ptp(offsets) < 1e-3 + 1e-6 * np.abs(total).max():
+        raise InputError("its `terms` do not add up to its `log_likelihood`")
+    return terms.shape[1], float(offsets.mean())
+
+
+def _refitted(fit: Fit, problem: Problem, sampler: Sampler, units: Array, offset: float, rng: Rng) -> Fit:
+    """The refits share what is left of the fit's budget."""
+    assert fit.elpd is not None and fit.log_evidence is not None
+    elpd, whole = fit.elpd.copy(), fit.log_evidence - offset
+    # The error of the whole evidence is in every difference.
+    variance = fit.elpd_noise**2 + (len(units) * (fit.log_evidence_se or 0.0)) ** 2
+    for unit in units.tolist():
+        began = time.monotonic()
+        capped = sampler.replace(
+            max_evaluations=max(1, sampler.max_evaluations - fit.evaluations),
+            max_seconds=max(1e-9, sampler.max_seconds - fit.seconds),
+        )
+        rest = problem.with_likelihood(partial(_without, problem, unit))
+        outcome = sample(rest, capped, rng.integers(2**63))
+        seconds = fit.seconds + time.monotonic() - began
+        fit = replace(fit, evaluations=fit.evaluations + outcome.evaluations, seconds=seconds)
+        if outcome.status != "ok" or not outcome.draws or outcome.draws.log_evidence is None:
+            ended = f"ended {outcome.status}: {outcome.message.rstrip('.')}"
+            return replace(fit, loo_doubt=f"and the refit without unit {unit + 1:,} {ended}")
+        elpd[unit] = whole - outcome.draws.log_evidence
+        variance += (outcome.draws.log_evidence_se or 0.0) ** 2
+    return replace(fit, elpd=elpd, elpd_noise=math.sqrt(variance), loo_refits=len(units))
+
+
+def _without(problem: Problem, unit: int, p: Params) -> Array:
+    terms = problem.terms(p)
+    return terms[:, :unit].sum(axis=1) + terms[:, unit + 1 :].sum(axis=1)

@@ -1,0 +1,94 @@
+"""Pareto-smoothed importance sampling for leaving one unit out (Vehtari, Gelman and Gabry 2017).
+
+Without unit i, draw s has the weight 1 / p(y_i | s). The largest weights are replaced by the quantiles of a
+generalised Pareto distribution fitted to them (Zhang and Stephens 2009), whose shape k says whether to trust
+the result. So a unit needs only its largest weights and the sum of all, which are gathered block by block.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anysampler.core.arrays import Array
+
+FEWEST_DRAWS = 50
+
+_BLOCKS, _UNITS_AT_ONCE, _UNITS_IN_CACHE = 16, 2048, 16
+# k ignores scale, so it can be high for a unit that every draw all but predicts. Weights that stay under
+# this many times their mean have no tail to fear.
+_FLAT = 5.0
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    elpd: Array
+    pareto_k: Array
+    """NaN for a unit whose weights have no tail."""
+    high: Array
+    """The units whose k is too high for this many draws."""
+    noise: float
+    """The Monte Carlo standard error of the other units' sum."""
+
+
+def smoothed(terms: Callable[[slice], Iterable[Array]], draws: int, units: int) -> Smoothed:
+    """`terms` gives the log likelihoods of some consecutive draws, in pieces of ``(draws, units)``."""
+    kept = math.ceil(min(draws / 5, 3 * math.sqrt(draws))) + 1
+    edges = np.arange(_BLOCKS + 1) * draws // _BLOCKS
+    # Log weights, less the first draw's so that single precision will do: a block's, then the largest so far.
+    room = int(np.diff(edges).max())
+    held, log_sums = np.full((units, room + kept), -np.inf, np.float32), np.empty((units, _BLOCKS))
+    first = next(iter(terms(slice(0, 1))))[0]
+    for block in range(_BLOCKS):
+        count, held[:, :room] = 0, -np.inf
+        for piece in terms(slice(edges[block], edges[block + 1])):
+            held[:, count : (count := count + len(piece))] = (first - piece).T
+        for some in _spans(units, _UNITS_AT_ONCE):
+            top = held[some, :count].max(axis=1)
+            log_sums[some, block] = top + np.log(np.exp(held[some, :count] - top[:, None]).sum(1, float))
+        held.partition(room, axis=1)
+    log_total = np.logaddexp.reduce(log_sums, axis=1)
+    elpd, k = np.empty(units), np.empty(units)
+    for some in _spans(units, _UNITS_AT_ONCE):
+        elpd[some], k[some] = _from_tail(np.sort(held[some, room:], axis=1), log_total[some], draws)
+    high = k > min(0.7, 1 - 1 / math.log10(draws))
+    flat = held[:, room:].max(axis=1) - log_total < math.log(_FLAT / draws)
+    k[high & flat], high = np.nan, high & ~flat
+    shares = np.exp(log_sums - log_total[:, None])[~high].sum(axis=0) * draws / np.diff(edges)
+    return Smoothed(first + elpd, k, np.flatnonzero(high), float(shares.std(ddof=1) / math.sqrt(_BLOCKS)))
+
+
+def _spans(count: int, size: int) -> list[slice]:
+    return [slice(at, at + size) for at in range(0, count, size)]
+
+
+def _from_tail(largest: Array, log_total: Array, draws: int) -> tuple[Array, Array]:
+    """Each unit's elpd and k. Its `largest` log weights rise, from the one just below the tail."""
+    top, size = largest[:, -1].astype(float), largest.shape[1] - 1
+    cutoff, tail = np.hsplit(np.exp(largest - top[:, None]), [1])
+    k, scale = _generalised_pareto(tail - cutoff)
+    quantiles = scale * np.expm1(-k * np.log1p(-(np.arange(size) + 0.5) / size)) / k
+    # Many equal weights, as a discrete parameter gives, leave nothing to fit.
+    fitted = np.isfinite(quantiles).all(axis=1, keepdims=True)
+    smooth = np.where(fitted, np.minimum(cutoff + quantiles, 1), tail)
+    body = (np.exp(log_total - top) - tail.sum(axis=1)).clip(0, (draws - size) * cutoff[:, 0])
+    # Outside the tail, a weight times its likelihood is 1.
+    weighted = draws - size + np.where(fitted, smooth / tail, 1).sum(axis=1)
+    return np.log(weighted / (body + smooth.sum(axis=1))) - top, np.where(fitted, k, np.inf)[:, 0]
+
+
+def _generalised_pareto(x: Array) -> tuple[Array, Array]:
+    """The shape and scale of each rising row, as columns. b, which is -k / scale, is averaged over a grid."""
+    n = x.shape[1]
+    points = 30 + int(math.sqrt(n))
+    b = 1 / x[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * x[:, [int(n / 4 + 0.5) - 1]])
+    minus_b, single, k = -b.astype(np.float32), x.astype(np.float32), np.empty(b.shape)
+    for some in _spans(len(x), _UNITS_IN_CACHE):
+        k[some] = np.log1p(minus_b[some, :, None] * single[some, None]) @ np.full(n, 1 / n, np.float32)
+    profile = n * (np.log(-b / k) - k - 1)
+    weights = np.nan_to_num(np.exp(profile - np.fmax.reduce(profile, axis=1, keepdims=True)))
+    b = (weights * b).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    k = np.log1p(-b * x).mean(axis=1, keepdims=True)
+    # The usual weak prior, worth 10 weights, draws k towards a half.
+    return (n * k + 5) / (n + 10), -k / b
