@@ -20,8 +20,8 @@ MOST_ERROR = 0.15
 """A log evidence with a larger standard error is left blank."""
 
 _FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 20, 2000, 20_000
-# A trial with a 16th of the points has 4 times the error.
-_TRIAL_SHARE, _MOST_TRIAL_ERROR = 16, 4.5 * MOST_ERROR
+# In many dimensions a trial comes first. With a 16th of the points, it has 4 times the error.
+_MOST_UNTRIED, _TRIAL_SHARE, _MOST_TRIAL_ERROR = 10, 16, 4.5 * MOST_ERROR
 _PRIOR_DRAWS_TO_NOTICE, _PRIOR_DRAWS_TO_COUNT = 64, 20_000
 _MOST_UNSETTLED = 0.02
 
@@ -41,7 +41,8 @@ def with_evidence(problem: Problem, sampler: Sampler, draws: Draws, rng: Rng) ->
         return draws
     own = draws.log_evidence
     try:
-        value, error = _evidence(problem, draws, draws_to_use(sampler), rng)
+        with np.errstate(all="ignore"):
+            value, error = _evidence(problem, draws, draws_to_use(sampler), rng)
     except (_Unavailable, OutOfBudget) as cause:
         why = f"it would pass {cause}" if isinstance(cause, OutOfBudget) else cause
         note = f"{draws.note} There is no log evidence: {why}.".strip()
@@ -76,7 +77,8 @@ def _evidence(problem: Problem, draws: Draws, most: int, rng: Rng) -> Estimate:
     if not np.isfinite(z).all():
         raise _Unavailable("some draws lie on the edge of their priors")
     bridge = Bridge(z, rng)
-    if not bridge.estimate(log_posterior, most // _TRIAL_SHARE, rng).error < _MOST_TRIAL_ERROR:
+    doubtful = space.dimension > _MOST_UNTRIED
+    if doubtful and not bridge.estimate(log_posterior, most // _TRIAL_SHARE, rng).error < _MOST_TRIAL_ERROR:
         raise imprecise
     region = bridge.estimate(log_posterior, most, rng)
     labellings = _log_labellings(problem, rng) if swaps else Estimate(0.0, 0.0)
@@ -91,10 +93,8 @@ def _evidence(problem: Problem, draws: Draws, most: int, rng: Rng) -> Estimate:
 def _keeps_labels(problem: Problem, p: Params) -> Array:
     """Which draws relabelling leaves as they are, or moves only by whole turns of an angle."""
     both = problem.space.align(join([p, problem.relabelled(p)]))
-    same = [
-        np.isclose(*np.split(both[it.name], 2), rtol=1e-9, atol=0).all(axis=1) for it in problem.space.free
-    ]
-    return np.asarray(np.all(same, axis=0))
+    before, after = np.split(np.hstack([both[it.name] for it in problem.space.free]), 2)
+    return np.asarray(np.isclose(before, after, rtol=1e-9, atol=0).all(axis=1))
 
 
 def _log_labellings(problem: Problem, rng: Rng) -> Estimate:

@@ -6,9 +6,10 @@ log evidence with it less that without it, which holds however far apart the two
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -50,32 +51,34 @@ def with_loo(fit: Fit, problem: Problem, sampler: Sampler, draws: Draws, rng: Rn
 
 def _smoothed(problem: Problem, sampler: Sampler, draws: Draws) -> tuple[Smoothed, float]:
     """And the constant by which the log likelihood exceeds the sum of the terms."""
-    terms: Callable[[slice], Iterable[Array]]
-    if (own := draws.terms) is not None:
-        terms, (count, units), offset = (lambda span: [own[span]]), own.shape, 0.0
+    pieces: Iterable[Array]
+    if draws.terms is not None:
+        pieces, count, offset = [draws.terms], len(draws.terms), 0.0
     else:
         if cause := "its draws are approximate" * (not sampler.exact) or problem.lacks("terms"):
             raise InputError(cause)
         p = draws.unthinned or draws.values
         p = problem.space.complete(take(p, spaced(batch_size(p), draws_to_use(sampler))))
-        count, (units, offset) = batch_size(p), _units_and_offset(problem, p)
-        terms = lambda span: map(problem.terms, problem.pieces(take(p, span)))  # noqa: E731
+        first, *others = problem.pieces(p)
+        terms = problem.terms(first)
+        pieces, count = chain([terms], map(problem.terms, others)), batch_size(p)
+        offset = _offset(problem, first, terms)
     if count < FEWEST_DRAWS:
         raise InputError(f"LOO takes at least {FEWEST_DRAWS} draws")
-    found = smoothed(terms, count, units)
+    found = smoothed(pieces, count)
     if not np.isfinite(found.elpd).all():
         raise InputError("some of its terms are not finite")
     return found, offset
 
 
-def _units_and_offset(problem: Problem, p: Params) -> tuple[int, float]:
+def _offset(problem: Problem, p: Params, terms: Array) -> float:
     """A subclass with a likelihood of its own may have inherited the terms of another."""
-    some = take(p, spaced(batch_size(p), _DRAWS_CHECKED))
-    terms, total = problem.terms(some), problem.raw_log_likelihood(some)
-    offsets = total - terms.sum(axis=1)
+    some = spaced(len(terms), _DRAWS_CHECKED)
+    total = problem.raw_log_likelihood(take(p, some))
+    offsets = total - terms[some].sum(axis=1)
     if not np.ptp(offsets) < 1e-3 + 1e-6 * np.abs(total).max():
         raise InputError("its `terms` do not add up to its `log_likelihood`")
-    return terms.shape[1], float(offsets.mean())
+    return float(offsets.mean())
 
 
 def _refitted(fit: Fit, problem: Problem, sampler: Sampler, units: Array, offset: float, rng: Rng) -> Fit:

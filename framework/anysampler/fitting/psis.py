@@ -6,7 +6,7 @@ the result. So a unit needs only its largest weights and the sum of all, which a
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,18 +32,22 @@ class Smoothed:
     """The Monte Carlo standard error of the other units' sum."""
 
 
-def smoothed(terms: Callable[[slice], Iterable[Array]], draws: int, units: int) -> Smoothed:
-    """`terms` gives the log likelihoods of some consecutive draws, in pieces of ``(draws, units)``."""
+def smoothed(pieces: Iterable[Array], draws: int) -> Smoothed:
+    """From the log likelihoods of consecutive draws, in pieces of ``(some draws, units)``."""
+    pieces = iter(pieces)
+    piece = next(pieces)
+    first, units = piece[0].copy(), piece.shape[1]
     kept = math.ceil(min(draws / 5, 3 * math.sqrt(draws))) + 1
-    edges = np.arange(_BLOCKS + 1) * draws // _BLOCKS
+    sizes = np.diff(np.arange(_BLOCKS + 1) * draws // _BLOCKS)
     # Log weights, less the first draw's so that single precision will do: a block's, then the largest so far.
-    room = int(np.diff(edges).max())
+    room = int(sizes.max())
     held, log_sums = np.full((units, room + kept), -np.inf, np.float32), np.empty((units, _BLOCKS))
-    first = next(iter(terms(slice(0, 1))))[0]
-    for block in range(_BLOCKS):
-        count, held[:, :room] = 0, -np.inf
-        for piece in terms(slice(edges[block], edges[block + 1])):
-            held[:, count : (count := count + len(piece))] = (first - piece).T
+    for block, size in enumerate(sizes.tolist()):
+        count, held[:, size:room] = 0, -np.inf
+        while count < size:
+            part, piece = np.split(piece if len(piece) else next(pieces), [size - count])
+            held[:, count : count + len(part)] = (first - part).T
+            count += len(part)
         for some in _spans(units, _UNITS_AT_ONCE):
             top = held[some, :count].max(axis=1)
             log_sums[some, block] = top + np.log(np.exp(held[some, :count] - top[:, None]).sum(1, float))
@@ -55,7 +59,7 @@ def smoothed(terms: Callable[[slice], Iterable[Array]], draws: int, units: int) 
     high = k > min(0.7, 1 - 1 / math.log10(draws))
     flat = held[:, room:].max(axis=1) - log_total < math.log(_FLAT / draws)
     k[high & flat], high = np.nan, high & ~flat
-    shares = np.exp(log_sums - log_total[:, None])[~high].sum(axis=0) * draws / np.diff(edges)
+    shares = np.exp(log_sums - log_total[:, None])[~high].sum(axis=0) * draws / sizes
     return Smoothed(first + elpd, k, np.flatnonzero(high), float(shares.std(ddof=1) / math.sqrt(_BLOCKS)))
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng, spaced
 from anysampler.montecarlo.mixture import fit_mixture
 
-_BLOCKS, _MOST_FITTED = 32, 4000
+_BLOCKS, _FITTED_A_DIMENSION = 32, 250
 
 
 class Estimate(NamedTuple):
@@ -29,7 +29,8 @@ class Bridge:
     def __init__(self, z: Array, rng: Rng) -> None:
         """`z` are in the order of their chains, so that draws which depend on each other lie together."""
         odd = np.arange(len(z)) * 8 // len(z) % 2
-        fitted = (other[spaced(len(other), _MOST_FITTED)] for other in (z[odd == 1], z[odd == 0]))
+        most = _FITTED_A_DIMENSION * max(z.shape[1], 2)
+        fitted = (other[spaced(len(other), most)] for other in (z[odd == 1], z[odd == 0]))
         self._mixtures = [fit_mixture(it, np.ones(len(it)), rng) for it in fitted]
         self._z, self._half = z, odd
 

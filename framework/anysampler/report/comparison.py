@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, SymmetricalLogLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 from pandas import DataFrame
 
 from anysampler.core.arrays import Array
@@ -99,33 +99,47 @@ def _margins(results: FitSet) -> Iterator[_Margins]:
 def _margins_plot(results: FitSet) -> Plot | None:
     if not (found := list(_margins(results))):
         return None
-    caption = (
-        "Each group's margin between the variant with the best total and a rival, with 2 standard errors "
-        "either side. Grey bars are ties"
-    )
-    caption += ", or lie in the band of margins under 1 nat." if found[0].metric != IN_SAMPLE else "."
-    if any(map(_is_wide, found[:_MOST_PANELS])):
-        caption += " An axis with wide margins is logarithmic beyond that band."
+    shown = found[:_MOST_PANELS]
+    in_nats = [it for it in shown if it.metric != IN_SAMPLE]
+    # A linear axis would then hide which margins are weak.
+    wide = any(np.abs(it.leads).max() > 30 * _WEAK for it in in_nats)
+    caption = "Each group's margin between the variant with the best total and a rival. Grey bars are ties"
+    caption += ", or lie in the band of margins under 1 nat." if in_nats else "."
+    caption += " Beyond the band, the axis is logarithmic." * wide
+    caption += " Lines span 2 standard errors either side." * any(map(_has_error_bars, shown))
     caption += f" It shows {_MOST_PANELS} of {len(found):,} pairs." * (len(found) > _MOST_PANELS)
-    return Plot(caption, partial(_draw_margins, found[:_MOST_PANELS], ", ".join(results.manifest["by"])))
+    return Plot(caption, partial(_draw_margins, shown, ", ".join(results.manifest["by"]), wide))
 
 
-def _is_wide(margins: _Margins) -> bool:
-    """Whether a linear axis would hide which margins are weak."""
-    return margins.metric != IN_SAMPLE and bool(np.abs(margins.leads).max() > 30 * _WEAK)
+def _has_error_bars(margins: _Margins) -> bool:
+    """Not where they would be specks, or a blur."""
+    visible = margins.errors.max() > 0.02 * np.median(np.abs(margins.leads))
+    return bool(visible) and len(margins.leads) <= _MOST_ERROR_BARS
 
 
-def _draw_margins(shown: list[_Margins], by: str, figure: Figure) -> None:
-    width = float(np.clip(3.5 + 0.1 * max(len(it.leads) for it in shown), 5, WIDTH))
+def _draw_margins(shown: list[_Margins], by: str, wide: bool, figure: Figure) -> None:
+    width = float(np.clip(3.5 + 0.1 * max(len(it.leads) for it in shown), 5.5, WIDTH))
     for axes, margins in zip(panels(figure, len(shown), 1, 2.4, width), shown, strict=True):
+        if wide and margins.metric != IN_SAMPLE:
+            _compress(axes, float(np.abs(margins.leads).max()))
+        else:
+            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         _draw_bars(axes, margins)
         _explain(axes, margins)
         axes.set_xlabel(f"{short(by)}, in order of margin")
+    figure.align_ylabels()
+
+
+def _compress(axes: Axes, widest: float) -> None:
+    axes.set_yscale("symlog", linthresh=_WEAK, linscale=0.4)
+    ticks = np.outer(10.0 ** np.arange(np.log10(widest + 1) + 1), [1, 3] if widest < 300 else [1]).ravel()
+    axes.yaxis.set_major_locator(FixedLocator([*-ticks, 0, *ticks]))
+    axes.yaxis.set_major_formatter(lambda y, _: f"{y:g}".replace("-", "\N{MINUS SIGN}"))
 
 
 def _draw_bars(axes: Axes, margins: _Margins) -> None:
     leads, at = margins.leads, np.arange(len(margins.leads))
-    few, (first, second) = len(at) <= _MOST_ERROR_BARS, margins.names
+    first, second = margins.names
     if margins.metric != IN_SAMPLE:
         axes.axhspan(-_WEAK, _WEAK, color="0.93", lw=0, zorder=0)
     kinds = [
@@ -134,12 +148,12 @@ def _draw_bars(axes: Axes, margins: _Margins) -> None:
         (f"favours {short(second)}", ~margins.weak & (leads < 0), margins.colours[1]),
     ]
     # One outline for each kind, however many groups there are.
-    half = 0.4 if few else 0.5
+    half = 0.4 if len(at) <= _MOST_ERROR_BARS else 0.5
     edges = np.column_stack([at - half, at + half]).ravel()
     for name, chosen, colour in kinds:
         heights = np.column_stack([np.where(chosen, leads, 0), np.zeros(len(at))]).ravel()[:-1]
         axes.stairs(heights, edges, fill=True, color=colour, lw=0, label=f"{name} ({chosen.sum():,})")
-    if few:
+    if _has_error_bars(margins):
         axes.vlines(at, leads - 2 * margins.errors, leads + 2 * margins.errors, color="0.15", lw=0.6)
     axes.axhline(0, color="0.25", lw=0.7)
 
@@ -150,12 +164,6 @@ def _explain(axes: Axes, margins: _Margins) -> None:
     ahead, behind = (second, first) if margins.metric == IN_SAMPLE else (first, second)
     difference = f"{ahead} \N{MINUS SIGN} {behind}" if len(first + second) < 28 else "margin"
     axes.set(xlim=(-0.8, count - 0.2), ylabel=f"{_MEASURES[margins.metric]}:\n{difference}")
-    if _is_wide(margins):
-        axes.set_yscale("symlog", linthresh=_WEAK, linscale=0.5)
-        axes.yaxis.set_major_locator(SymmetricalLogLocator(linthresh=_WEAK, base=10))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:g}".replace("-", "\N{MINUS SIGN}")))
-    else:
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     named = [short(it, 14) for it in margins.groups] * (count <= _MOST_NAMED)
     upright = count * max(map(len, named), default=0) > 70
     axes.set_xticks(range(len(named)), named, rotation=90 * upright, size=7)
