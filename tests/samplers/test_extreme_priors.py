@@ -15,8 +15,7 @@ every_sampler = pytest.mark.parametrize("sampler", LIKELIHOOD_SAMPLERS)
 def posterior(prior, log_likelihood, sampler, log_evidence):
     outcome = solve(problem_of(density_model(lambda p: log_likelihood(p["x"]), x=prior)), sampler)
     assert outcome.status == "ok"
-    if sampler in ("smc", "grid"):
-        assert outcome.draws.log_evidence == pytest.approx(log_evidence, abs=0.08)
+    assert outcome.draws.log_evidence == pytest.approx(log_evidence, abs=0.08)
     return outcome.draws.values["x"]
 
 

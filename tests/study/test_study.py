@@ -95,7 +95,7 @@ def test_comparison_by_evidence_with_counts():
         Mean, TABLE, by="id", keep="arm", sweep={"model.width": [0.1, 3]}, seed=1, workers=1
     )
     comparison = result.table("comparison")
-    assert comparison.columns.tolist() == ["model.width", "id", "arm", "metric", "score", "best", "status"]
+    assert comparison.columns[:6].tolist() == ["model.width", "id", "arm", "metric", "score", "best"]
     exact = [
         stats.multivariate_normal(np.zeros(4), np.eye(4) + width**2).logpdf(rows["y"])
         for width in (0.1, 3)

@@ -34,19 +34,18 @@ def with_loo(fit: Fit, problem: Problem, sampler: Sampler, draws: Draws, rng: Rn
     except InputError as error:
         return replace(fit, loo_doubt=str(error).rstrip("."))
     largest = float(np.fmax.reduce(found.pareto_k))
-    fit = replace(fit, elpd=found.elpd, elpd_noise=found.noise, pareto_k=largest)
-    if not (count := len(found.high)):
-        return fit
-    if draws.terms is not None or fit.log_evidence is None or count > MOST_REFITS:
-        cause = (
-            "which cannot be refitted" if count <= MOST_REFITS else f"and at most {MOST_REFITS} are refitted"
-        )
+    fit = replace(fit, elpd=found.elpd, elpd_noise=found.noise(found.high), pareto_k=largest)
+    if len(found.high) > MOST_REFITS:
+        cause = f"and at most {MOST_REFITS} are refitted. More `draws` may lower it"
+    elif draws.terms is not None or fit.log_evidence is None:
+        cause = "which cannot be refitted. More `draws` may lower it"
     elif fit.metric != "elpd_loo":
         cause = "which are refitted only if elpd_loo ranks"
     else:
-        fit = _refitted(fit, problem, sampler, found.high, offset, rng)
-        cause = fit.loo_doubt
-    return replace(fit, loo_doubt=cause and f"Pareto k is high for {count:,} of its units, {cause}")
+        fit, cause = _refitted(fit, problem, sampler, found, offset, rng)
+    if fit.loo_refits >= len(found.high):
+        return fit
+    return replace(fit, loo_doubt=f"Pareto k is high for {len(found.high):,} of its units, {cause}")
 
 
 def _smoothed(problem: Problem, sampler: Sampler, draws: Draws) -> tuple[Smoothed, float]:
@@ -81,28 +80,33 @@ def _offset(problem: Problem, p: Params, terms: Array) -> float:
     return float(offsets.mean())
 
 
-def _refitted(fit: Fit, problem: Problem, sampler: Sampler, units: Array, offset: float, rng: Rng) -> Fit:
-    """The refits share what is left of the fit's budget."""
-    assert fit.elpd is not None and fit.log_evidence is not None
-    elpd, whole = fit.elpd.copy(), fit.log_evidence - offset
-    # The error of the whole evidence is in every difference.
-    variance = fit.elpd_noise**2 + (len(units) * (fit.log_evidence_se or 0.0)) ** 2
+def _refitted(
+    fit: Fit, problem: Problem, sampler: Sampler, found: Smoothed, offset: float, rng: Rng
+) -> tuple[Fit, str]:
+    """And why the refits stopped short, if they did. They share what is left of the fit's budget."""
+    assert fit.log_evidence is not None
+    elpd, whole, units = found.elpd.copy(), fit.log_evidence - offset, found.shaky()[:MOST_REFITS]
+    errors, cause = [], ""
     for unit in units.tolist():
         began = time.monotonic()
         capped = sampler.replace(
             max_evaluations=max(1, sampler.max_evaluations - fit.evaluations),
             max_seconds=max(1e-9, sampler.max_seconds - fit.seconds),
         )
-        rest = problem.with_likelihood(partial(_without, problem, unit))
-        outcome = sample(rest, capped, rng.integers(2**63))
+        outcome = sample(
+            problem.with_likelihood(partial(_without, problem, unit)), capped, rng.integers(2**63)
+        )
         seconds = fit.seconds + time.monotonic() - began
         fit = replace(fit, evaluations=fit.evaluations + outcome.evaluations, seconds=seconds)
         if outcome.status != "ok" or not outcome.draws or outcome.draws.log_evidence is None:
-            ended = f"ended {outcome.status}: {outcome.message.rstrip('.')}"
-            return replace(fit, loo_doubt=f"and the refit without unit {unit + 1:,} {ended}")
+            cause = f"and the refit without unit {unit + 1:,} ended {outcome.status}: {outcome.message}"
+            break
         elpd[unit] = whole - outcome.draws.log_evidence
-        variance += (outcome.draws.log_evidence_se or 0.0) ** 2
-    return replace(fit, elpd=elpd, elpd_noise=math.sqrt(variance), loo_refits=len(units))
+        errors.append(outcome.draws.log_evidence_se or 0.0)
+    # The error of the whole evidence is in every difference.
+    shared = len(errors) * (fit.log_evidence_se or 0.0)
+    noise = math.hypot(found.noise(units[: len(errors)]), shared, *errors)
+    return replace(fit, elpd=elpd, elpd_noise=noise, loo_refits=len(errors)), cause.rstrip(".")
 
 
 def _without(problem: Problem, unit: int, p: Params) -> Array:

@@ -19,6 +19,7 @@ _BLOCKS, _UNITS_AT_ONCE, _UNITS_IN_CACHE = 16, 2048, 16
 # k ignores scale, so it can be high for a unit that every draw all but predicts. Weights that stay under
 # this many times their mean have no tail to fear.
 _FLAT = 5.0
+_SHAKY = 0.04
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,18 @@ class Smoothed:
     """NaN for a unit whose weights have no tail."""
     high: Array
     """The units whose k is too high for this many draws."""
-    noise: float
-    """The Monte Carlo standard error of the other units' sum."""
+    blocks: Array
+    """Each unit's mean weight in each block of draws, over its mean in all."""
+
+    def noise(self, without: Array) -> float:
+        """The Monte Carlo standard error of the sum of the other units' elpd."""
+        return float(np.delete(self.blocks, without, axis=0).sum(axis=0).std(ddof=1) / math.sqrt(_BLOCKS))
+
+    def shaky(self) -> Array:
+        """The high units, then those with a large error and perhaps no finite variance, the worst first."""
+        errors = self.blocks.std(axis=1, ddof=1) / math.sqrt(_BLOCKS)
+        others = np.setdiff1d(np.flatnonzero((self.pareto_k > 0.5) & (errors > _SHAKY)), self.high)
+        return np.concatenate([self.high, others[np.argsort(-errors[others])]])
 
 
 def smoothed(pieces: Iterable[Array], draws: int) -> Smoothed:
@@ -59,8 +70,8 @@ def smoothed(pieces: Iterable[Array], draws: int) -> Smoothed:
     high = k > min(0.7, 1 - 1 / math.log10(draws))
     flat = held[:, room:].max(axis=1) - log_total < math.log(_FLAT / draws)
     k[high & flat], high = np.nan, high & ~flat
-    shares = np.exp(log_sums - log_total[:, None])[~high].sum(axis=0) * draws / sizes
-    return Smoothed(first + elpd, k, np.flatnonzero(high), float(shares.std(ddof=1) / math.sqrt(_BLOCKS)))
+    blocks = np.exp(log_sums - log_total[:, None]) * draws / sizes
+    return Smoothed(first + elpd, k, np.flatnonzero(high), blocks)
 
 
 def _spans(count: int, size: int) -> list[slice]:

@@ -145,7 +145,9 @@ def comparison(fits: Sequence[Fit], by: Sequence[str]) -> list[dict[str, Any]]:
             else:
                 lead, error, _ = contest.lead(leader, fit)
                 row |= {"best": id(fit) in best, "simplest": id(fit) in simplest}
-                row |= {"score_diff": abs(lead), "score_diff_se": error, "ranking_note": contest.scope}
+                row |= {"score_diff": abs(lead), "score_diff_se": error}
+                doubt = fit.loo_doubt and f"no reliable elpd_loo: {fit.loo_doubt}"
+                row["ranking_note"] = "; ".join(filter(None, [contest.scope, doubt]))
             rows[id(fit)] = row
     return [fit.labels | rows[id(fit)] for fit in fits]
 
