@@ -6,6 +6,7 @@ import pytest
 from comparison.linear import Polynomial, exact_evidence, line
 
 import anysampler
+from anysampler.results.conclusions import conclusions
 from anysampler.results.frequencies import frequencies
 
 
@@ -61,6 +62,17 @@ def test_the_table_has_a_row_for_each_variant(study):
     assert rows["log_evidence"].tolist() == pytest.approx(exact.sum(axis=0), abs=0.05)
     assert rows["exceedance"].tolist() == pytest.approx(frequencies(exact)["exceedance"], abs=0.01)
     assert "model_selection" not in result.select(id="p0").table_names()
+
+
+def test_the_conclusions_say_which_wins_are_slight(study):
+    result, exact = study
+    margins = exact[:, 1] - exact[:, 0]
+    said = conclusions(result)
+    for degree, wins in enumerate([-margins, margins]):
+        slight = ((wins > 0) & (wins < 1)).sum()
+        sentence = f"In {slight} of 6 groups: degree = {degree} is best by log_evidence, but by under 1 nat."
+        assert (sentence in said) == (slight > 0)
+    assert (np.abs(margins) < 1).any()
 
 
 def test_the_figure_shows_each_margin_and_counts_the_weak(study):

@@ -91,8 +91,8 @@ def _names(problem: TableProblem, sampler: Sampler, place: str) -> list[str]:
     if place != "prior" and sampler.markov:
         names += [name for name in ("updates", "initial") if model.defines(name)]
     if place == "posterior":
-        names += [name for name in (*_OUTPUTS, "scored", "labels") if model.defines(name)]
-    barred = ["log_likelihood"] if problem.lacks("likelihood") else []
+        names += [name for name in (*_OUTPUTS, "terms", "scored", "labels") if model.defines(name)]
+    barred = ["log_likelihood", "terms"] if problem.lacks("likelihood") else []
     return [name for name in dict.fromkeys(names) if name not in barred]
 
 
@@ -131,6 +131,7 @@ def _fit_readings(problem: TableProblem) -> dict[str, Reading]:
         "initial": lambda p, rng: model.initial(data, rng, 2),
         "latents": lambda p, rng: calls.quantities(model.latents, p, data, rng=rng),
         "tables": tables,
+        "terms": lambda p, rng: {"": calls.terms(model.terms, p)},
         "scored": lambda p, rng: {"": model.scored(data)},
         "labels": lambda p, rng: {name: list(map(str, it)) for name, it in model.labels(data).items()},
     }

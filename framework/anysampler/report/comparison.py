@@ -16,15 +16,13 @@ from anysampler.core.plotting import WIDTH, panels, short
 from anysampler.fitting.fit import IN_SAMPLE
 from anysampler.report.listings import Listing, listing
 from anysampler.report.marks import name_rows
-from anysampler.results.compare import contests, families, variant_name
+from anysampler.results.compare import WEAK, contests, families, variant_name
 from anysampler.results.conclusions import conclusions, ranking
 from anysampler.results.fit_set import FitSet
 from anysampler.results.formatting import for_reading
 
 _MOST_LISTED, _MOST_BARS, _FEWEST_COUNTED = 10, 30, 5
 _FEWEST_MARGINS, _MOST_PANELS, _MOST_NAMED, _MOST_ERROR_BARS = 3, 4, 40, 300
-_WEAK = 1.0
-"""A margin of fewer nats, which is odds of under 3 to 1, is little evidence either way."""
 _MEASURES = {"log_evidence": "log evidence", "elpd_loo": "LOO elpd", IN_SAMPLE: "in-sample RMSE"}
 
 
@@ -92,7 +90,7 @@ def _margins(results: FitSet) -> Iterator[_Margins]:
                 [", ".join(groups[at][0].labels[name] for name in by) for at in order],
                 leads,
                 errors,
-                np.abs(leads) <= np.maximum(ties, _WEAK * (own[0].metric != IN_SAMPLE)),
+                np.abs(leads) <= np.maximum(ties, WEAK * (own[0].metric != IN_SAMPLE)),
             )
 
 
@@ -102,7 +100,7 @@ def _margins_plot(results: FitSet) -> Plot | None:
     shown = found[:_MOST_PANELS]
     in_nats = [it for it in shown if it.metric != IN_SAMPLE]
     # A linear axis would then hide which margins are weak.
-    wide = any(np.abs(it.leads).max() > 30 * _WEAK for it in in_nats)
+    wide = any(np.abs(it.leads).max() > 30 * WEAK for it in in_nats)
     caption = "Each group's margin between the variant with the best total and a rival. Grey bars are ties"
     caption += ", or lie in the band of margins under 1 nat." if in_nats else "."
     caption += " Beyond the band, the axis is logarithmic." * wide
@@ -131,7 +129,7 @@ def _draw_margins(shown: list[_Margins], by: str, wide: bool, figure: Figure) ->
 
 
 def _compress(axes: Axes, widest: float) -> None:
-    axes.set_yscale("symlog", linthresh=_WEAK, linscale=0.4)
+    axes.set_yscale("symlog", linthresh=WEAK, linscale=0.4)
     ticks = np.outer(10.0 ** np.arange(np.log10(widest + 1) + 1), [1, 3] if widest < 300 else [1]).ravel()
     axes.yaxis.set_major_locator(FixedLocator([*-ticks, 0, *ticks]))
     axes.yaxis.set_major_formatter(lambda y, _: f"{y:g}".replace("-", "\N{MINUS SIGN}"))
@@ -141,7 +139,7 @@ def _draw_bars(axes: Axes, margins: _Margins) -> None:
     leads, at = margins.leads, np.arange(len(margins.leads))
     first, second = margins.names
     if margins.metric != IN_SAMPLE:
-        axes.axhspan(-_WEAK, _WEAK, color="0.93", lw=0, zorder=0)
+        axes.axhspan(-WEAK, WEAK, color="0.93", lw=0, zorder=0)
     kinds = [
         (f"favours {short(first)}", ~margins.weak & (leads > 0), margins.colours[0]),
         ("too close to call", margins.weak, "0.6"),

@@ -20,6 +20,8 @@ from anysampler.fitting.loop import TRUSTED
 
 # Scores tie within this many standard errors: of the Monte Carlo, and of a sample of units.
 _TIE_OF_NOISE, _TIE_OF_UNITS = 3.0, 2.0
+WEAK = 1.0
+"""A margin of fewer nats, which is odds of under 3 to 1, is little evidence either way."""
 
 COLUMNS = {
     "metric": str,
@@ -63,7 +65,9 @@ class Contest:
         sampling = _error_of_sum(np.subtract(fit.elpd, other.elpd)) if paired else 0.0  # type: ignore[arg-type]
         tie = math.hypot(_TIE_OF_NOISE * noise, _TIE_OF_UNITS * sampling)
         rounding = 1e-9 * min(abs(mine), abs(theirs), 1e300)
-        return lead, math.hypot(noise, sampling) * (tie > rounding), max(tie, rounding)
+        unmeasured = self.metric == "log_evidence" and None in (fit.log_evidence_se, other.log_evidence_se)
+        error = math.nan if unmeasured else math.hypot(noise, sampling) * (tie > rounding)
+        return lead, error, max(tie, rounding)
 
     def leader(self) -> Fit:
         return (min if self.metric == IN_SAMPLE else max)(self.fits, key=self.score)
@@ -186,7 +190,7 @@ def _obstacle(fits: Sequence[Fit], metric: str, by: Sequence[str]) -> str:
     for fit in fits:
         name = variant_name(fit, [key for key in fit.labels if "." in key and key not in by]) or "a rival"
         if fit.status not in TRUSTED or not fit.scored_rows:
-            return f"the fit of {name} ended {fit.status}"
+            return f"the fit of {name} {'failed' if fit.status == 'failed' else f'is {fit.status}'}"
         if metric == "elpd_loo" and (fit.loo_doubt or fit.elpd is None):
             return f"{name} has no reliable elpd_loo: {fit.loo_doubt or 'it has no terms'}"
         if math.isnan(_measures(fit).get(metric, math.nan)):

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-from anysampler.results.compare import COLUMNS, Contest, contests, variant_name
+from anysampler.fitting.fit import IN_SAMPLE
+from anysampler.results.compare import COLUMNS, WEAK, Contest, contests, variant_name
 from anysampler.results.fit_set import FitSet
 from anysampler.results.formatting import for_reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MOST_SENTENCES, _MOST_NAMES = 6, 6
+_MOST_SENTENCES, _MOST_NAMES = 8, 6
 
 
 def ranking(results: FitSet) -> DataFrame:
@@ -29,7 +30,16 @@ def conclusions(results: FitSet) -> list[str]:
     """A sentence for each outcome, the commonest first. In a study of groups, it says in how many."""
     sweep, by = results.manifest["sweep"], results.manifest["by"]
     groups = len({tuple(fit.labels[name] for name in by) for fit in results.fits})
-    counts = Counter(_outcome(it, sweep) for it in contests(results.fits, by))
+    found, unranked = [], defaultdict(list)
+    for contest in contests(results.fits, by):
+        if contest.obstacle:
+            unranked[*(contest.fits[0].labels[name] for name in by), contest.obstacle].extend(contest.fits)
+        else:
+            found.append(_outcome(contest, sweep))
+    for (*_, obstacle), fits in unranked.items():
+        names = [variant_name(fit, sweep) for fit in sorted(fits, key=lambda it: it.variant)]
+        found.append(f"{_listed(names)} {'is' if len(names) == 1 else 'are'} not ranked: {obstacle}.")
+    counts = Counter(found)
     sentences = [
         f"In {count:,} of {groups:,} groups: {text}" if groups > 1 else text
         for text, count in counts.most_common(_MOST_SENTENCES)
@@ -42,11 +52,12 @@ def _outcome(contest: Contest, sweep: list[str]) -> str:
         [variant_name(fit, sweep) for fit in fits]
         for fits in (contest.fits, contest.best(), contest.simplest())
     )
-    if contest.obstacle:
-        return f"{_listed(everyone)} {'is' if len(everyone) == 1 else 'are'} not ranked: {contest.obstacle}."
     basis = f"by {contest.metric}" + f", of {_listed(everyone)}" * bool(contest.scope)
     if len(best) == 1:
-        return f"{best[0]} is best {basis}."
+        leader = contest.leader()
+        margin = min(contest.lead(leader, fit)[0] for fit in contest.fits if fit is not leader)
+        weak = margin < WEAK and contest.metric != IN_SAMPLE
+        return f"{best[0]} is best {basis}{', but by under 1 nat' * weak}."
     if len(simplest) == len(best):
         return f"{_listed(best)} tie {basis}."
     verb = "is" if len(simplest) == 1 else "are"
