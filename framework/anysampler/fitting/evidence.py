@@ -19,7 +19,7 @@ from anysampler.montecarlo.bridge import Bridge, Estimate
 MOST_ERROR = 0.15
 """A log evidence with a larger standard error is left blank."""
 
-_FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 20, 2000, 20_000
+_FEWEST_DRAWS, _DRAWS_TO_CHECK, _USUAL_DRAWS, _MOST_DRAWS = 20, 500, 2000, 20_000
 # In many dimensions a trial comes first. With a 16th of the points, it has 4 times the error.
 _MOST_UNTRIED, _TRIAL_SHARE, _MOST_TRIAL_ERROR = 10, 16, 4.5 * MOST_ERROR
 _PRIOR_DRAWS_TO_NOTICE, _PRIOR_DRAWS_TO_COUNT = 64, 20_000
@@ -36,13 +36,14 @@ def draws_to_use(sampler: Sampler) -> int:
 
 
 def with_evidence(problem: Problem, sampler: Sampler, draws: Draws, rng: Rng) -> Draws:
-    """A sampler's own evidence stands. If it comes with no error, its distance from this one is that."""
+    """A sampler's own evidence stands. If it comes with no error, its distance from a rough one is that."""
     if draws.log_evidence_se is not None or not sampler.exact or problem.lacks("likelihood"):
         return draws
     own = draws.log_evidence
+    most = draws_to_use(sampler) if own is None else _DRAWS_TO_CHECK
     try:
         with np.errstate(all="ignore"):
-            value, error = _evidence(problem, draws, draws_to_use(sampler), rng)
+            value, error = _evidence(problem, draws, most, rng)
     except (_Unavailable, OutOfBudget) as cause:
         why = f"it would pass {cause}" if isinstance(cause, OutOfBudget) else cause
         note = f"{draws.note} There is no log evidence: {why}.".strip()

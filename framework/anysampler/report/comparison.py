@@ -101,7 +101,9 @@ def _margins_plot(results: FitSet) -> Plot | None:
     in_nats = [it for it in shown if it.metric != IN_SAMPLE]
     # A linear axis would then hide which margins are weak.
     wide = any(np.abs(it.leads).max() > 30 * WEAK for it in in_nats)
-    caption = "Each group's margin between the variant with the best total and a rival. Grey bars are ties"
+    caption = (
+        "Each ranked group's margin, of the variant with the best total over a rival. Grey bars are ties"
+    )
     caption += ", or lie in the band of margins under 1 nat." if in_nats else "."
     caption += " Beyond the band, the axis is logarithmic." * wide
     caption += " Lines span 2 standard errors either side." * any(map(_has_error_bars, shown))
