@@ -5,6 +5,7 @@ searches for modes. Points drawn from a wide prior would be stranded far from a 
 """
 
 from abc import abstractmethod
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -24,6 +25,27 @@ _UNVISITED_SHARE = 0.03
 _LONGEST_STEP = 200
 
 
+class Pilot(TypedDict):
+    z: Array
+    draws: Params
+    mixture: State
+    complete: bool
+
+
+class Walk(NamedTuple):
+    """The state once the chains have begun."""
+
+    own: State
+    pilot: Pilot | None = None
+    history: Params = {}
+    steps: int = 0
+    thin: int = 1
+
+    def after_warm_up(self) -> Params:
+        """The history without its first quarter, as ``(steps, walkers, size)``."""
+        return take(self.history, slice(batch_size(self.history) // 4, None))
+
+
 class Chains(Sampler):
     needs = "likelihood"
     markov = True
@@ -37,39 +59,39 @@ class Chains(Sampler):
         return 1
 
     @abstractmethod
-    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+    def begin(self, problem: Problem, starts: Params, pilot: Pilot | None, rng: Rng) -> State:
         """The sampler's own state, given every walker's start, chain after chain, and any pilot."""
 
     @abstractmethod
-    def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
+    def walk(self, problem: Problem, now: Walk, record: Array, rng: Rng) -> tuple[State, list[Params]]:
         """Make ``len(record)`` steps. Return the sampler's own state, and the walkers at the marked steps.
 
         Each batch of walkers holds the free parameters and `LOG_DENSITY`, for one step or several in a row.
         """
 
-    def doubt(self, problem: Problem, state: State, kept: Params) -> str:
+    def doubt(self, problem: Problem, kept: Params) -> str:
         """A fault that ESS and R-hat could miss, from the kept history, ``(walkers, steps, size)``."""
         return ""
 
     def start(self, problem: Problem, rng: Rng) -> State:
         if problem.initial or problem.space.dimension > _MOST_PILOTED_PARAMETERS:
-            return self._begin(problem, self._initial(problem, rng), {}, rng)
+            return Walk(self.begin(problem, self._initial(problem, rng), None, rng))._asdict()
         return {"tempering": self._tempering(problem).start(problem)}
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         if "tempering" in state:
             return self._temper(problem, state["tempering"], rng)
-        steps, thin = state["steps"], state["thin"]
+        now = Walk(**state)
+        history, steps, thin = now.history, now.steps, now.thin
         more = min(max(32, steps // 6), _LONGEST_STEP, self._most_steps() - steps)
         record = (steps + np.arange(more)) % thin == 0
-        own, batches = self.walk(problem, state, record, rng)
-        history = state["history"]
+        own, batches = self.walk(problem, now, record, rng)
         if batches:
             new = {name: x.reshape(int(record.sum()), -1, x.shape[1]) for name, x in join(batches).items()}
             history = join([history, new]) if history else new
         if batch_size(history) > self._longest_history(problem):
             history, thin = take(history, slice(None, None, 2)), 2 * thin
-        return state | {"own": own, "history": history, "steps": steps + more, "thin": thin}
+        return Walk(own, now.pilot, history, steps + more, thin)._asdict()
 
     def progress(self, problem: Problem, state: State) -> float:
         return state.get("steps", 0) / self._most_steps()
@@ -77,17 +99,12 @@ class Chains(Sampler):
     def finish(self, problem: Problem, state: State) -> Draws | None:
         if not state.get("history"):
             return None
-        kept = {name: x.swapaxes(0, 1) for name, x in self.after_warm_up(state).items()}
+        now = Walk(**state)
+        kept = {name: x.swapaxes(0, 1) for name, x in now.after_warm_up().items()}
         p = {name: x.reshape(-1, x.shape[2]) for name, x in kept.items()}
         log_density = p.pop(LOG_DENSITY)[:, 0]
-        doubt = (
-            _unvisited(problem, state["pilot"], kept) or _unsettled(kept) or self.doubt(problem, state, kept)
-        )
+        doubt = _unvisited(problem, now.pilot, kept) or _unsettled(kept) or self.doubt(problem, kept)
         return Draws(p, self.chains, log_density, doubt=doubt)
-
-    def after_warm_up(self, state: State) -> Params:
-        """The history without its first quarter, as ``(steps, walkers, size)``."""
-        return take(state["history"], slice(batch_size(state["history"]) // 4, None))
 
     def _most_steps(self) -> int:
         return self.max_steps or 50 * max(self.draws, 400)
@@ -105,18 +122,11 @@ class Chains(Sampler):
         if "fault" not in population:
             return {"tempering": self._tempering(problem).step(problem, population, rng)}
         p, _ = problem.space.constrain(population["z"])
-        pilot = {
-            "z": population["z"],
-            "draws": p | {LOG_DENSITY: problem.space.log_prior(p) + population["log_likelihood"]},
-            "mixture": population["mixtures"]["first"],
-            "complete": population["fault"] != MORE_MODES,
-        }
+        draws = p | {LOG_DENSITY: problem.space.log_prior(p) + population["log_likelihood"]}
+        mixture, complete = population["mixtures"]["first"], population["fault"] != MORE_MODES
+        pilot = Pilot(z=population["z"], draws=draws, mixture=mixture, complete=complete)
         chosen = rng.permutation(batch_size(p))[: self.chains * self.walkers(problem)]
-        return self._begin(problem, take(p, chosen), pilot, rng)
-
-    def _begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
-        own = self.begin(problem, starts, pilot, rng)
-        return {"own": own, "pilot": pilot, "history": {}, "steps": 0, "thin": 1}
+        return Walk(self.begin(problem, take(p, chosen), pilot, rng), pilot)._asdict()
 
     def _initial(self, problem: Problem, rng: Rng) -> Params:
         """The model's starting points, less any that the priors in force or the data rule out."""
@@ -142,7 +152,7 @@ class Chains(Sampler):
         raise ModelError("the data are impossible at nearly every starting point. Give a better `initial`.")
 
 
-def jump(problem: Problem, pilot: State, z: Array, log_posterior: Array, rng: Rng) -> None:
+def jump(problem: Problem, pilot: Pilot, z: Array, log_posterior: Array, rng: Rng) -> None:
     """A Metropolis move of each point, in place, to a draw from the pilot's mixture: so between modes."""
     proposed, log_ratio = Mixture(**pilot["mixture"]).propose(z, np.ones(len(z)), rng)
     there = problem.log_posterior(proposed)
@@ -150,7 +160,7 @@ def jump(problem: Problem, pilot: State, z: Array, log_posterior: Array, rng: Rn
     z[jumps], log_posterior[jumps] = proposed[jumps], there[jumps]
 
 
-def _unvisited(problem: Problem, pilot: State, kept: Params) -> str:
+def _unvisited(problem: Problem, pilot: Pilot | None, kept: Params) -> str:
     """A few chains can all miss a mode, and agree, when the pilot did not."""
     if not pilot:
         return ""

@@ -13,9 +13,11 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.calls import VALUES_A_CALL
 from anysampler.core.problem import Problem
+from anysampler.core.sampler import State
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.weights import normalised, resample
 
+MOST_FINDS = 4
 _PASSES = ((1, 1), (3, 14))
 """How many times the usual number of points to screen, from the prior and from around the draws. The second
 pass is made only if the first shows a rugged surface, which is apt to hide more."""
@@ -76,6 +78,13 @@ def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rn
         if not _rugged(problem, summits.z, z, rng):
             break
     return None
+
+
+def with_finds(mixture: Mixture, finds: list[State]) -> Mixture:
+    """Each mode that a search has found keeps a tenth of the mixture, however few draws it has so far."""
+    for find in finds:
+        mixture = mixture.including(Mixture(**find), 0.1)
+    return mixture
 
 
 def _leads(known: _Known, points: Array) -> Array:

@@ -10,6 +10,7 @@ A mode that it does find joins the mixtures for good, and the rounds begin again
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +19,35 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.montecarlo.mixing import drifted, measures, memory
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
-from anysampler.montecarlo.modes import search
+from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
 from anysampler.montecarlo.weights import effective_size, normalised, resample
 
 _MEMORY_BETWEEN_STAGES = 0.25
 _MOVES_BETWEEN_FITS = 12
-_MOST_FINDS, _SHARE_OF_A_FIND = 4, 0.1
 MORE_MODES = "every search finds another mode"
 _LEAPING_SHARE = 0.12
+
+
+class Population(NamedTuple):
+    z: Array
+    log_prior: Array = np.empty(0)
+    log_likelihood: Array = np.empty(0)
+    tried: int = 0
+    beta: float = 0.0
+    betas: Array = np.empty(0)
+    mixtures: dict[str, State] = {}
+    finds: list[State] = []
+    stride: float = 0.5
+    fresh: float = 0.5
+    easy: bool = False
+    origin: Array = np.empty(0)
+    """The `measures` when this stage began."""
+    stayed: Array = np.empty(0)
+    moves: int = 0
+    mixed: bool = True
+    rounds: int = 0
+    earlier: dict[int, Array] = {}
+    """The `measures` after each round of the later half."""
 
 
 @dataclass(frozen=True)
@@ -40,150 +62,132 @@ class Tempering:
     """The fewest and the most."""
 
     def start(self, problem: Problem) -> State:
-        nobody = {
-            "z": np.empty((0, problem.space.dimension)),
-            "log_prior": np.empty(0),
-            "log_likelihood": np.empty(0),
-        }
-        return nobody | {
-            "tried": 0,
-            "beta": 0.0,
-            "betas": np.empty(0),
-            "stride": 0.5,
-            "fresh": 0.5,
-            "moves": 0,
-            "memory": 0.0,
-            "climbing": False,
-            "easy": False,
-            "rounds": 0,
-            "finds": {},
-            "earlier": {},
-        }
+        return Population(np.empty((0, problem.space.dimension)))._asdict()
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        """The last state has a `fault`, which is empty if the population settled."""
-        if len(state["z"]) < self.particles:
-            return self._populate(problem, state, rng)
-        if self._settled(state):
-            state = self._heat(state, rng)
+        """A `Population` as a dict. The last also has a `fault`, which is empty if it settled."""
+        now = Population(**state)
+        if len(now.z) < self.particles:
+            return self._populate(problem, now, rng)._asdict()
+        if self._stage_is_over(now):
+            now = self._heat(now, rng)
         else:
-            state = state | {"mixtures": self._fit(state, np.ones(self.particles), rng)}
+            now = self._fit(now, np.ones(self.particles), rng)
         for _ in range(_MOVES_BETWEEN_FITS):
-            state = self._move(problem, state, rng)
-            if self._settled(state):
-                return self._end_round(problem, state, rng) if state["beta"] == 1 else state
-        return state
-
-    def _end_round(self, problem: Problem, state: State, rng: Rng) -> State:
-        if state["memory"] > self.final_memory:
-            return self._search(
-                problem, state, f"the particles had not mixed after {state['moves']} moves", rng
-            )
-        rounds, now = state["rounds"] + 1, measures(state["z"], state["log_likelihood"])
-        earlier = {key: it for key, it in state["earlier"].items() if int(key) >= rounds // 2}
-        state = state | {"rounds": rounds, "earlier": earlier | {str(rounds): now}}
-        if rounds >= self.rounds[0] and not drifted(earlier[str(rounds // 2)], now):
-            return self._search(problem, state, "", rng)
-        if rounds == self.rounds[1]:
-            return self._search(problem, state, "the particles are still drifting", rng)
-        return state
-
-    def _search(self, problem: Problem, state: State, fault: str, rng: Rng) -> State:
-        """End with `fault`, unless a mode was missed."""
-        half, finds = self.halves()["first"], state["finds"]
-        heights = state["log_prior"][half] + state["log_likelihood"][half]
-        missed = search(problem, state["z"][half], heights, Mixture(**state["mixtures"]["first"]), rng)
-        if missed is None or len(finds) == _MOST_FINDS:
-            return state | {"fault": fault if missed is None else MORE_MODES}
-        return state | {
-            "finds": finds | {str(len(finds)): missed.mixture._asdict()},
-            "rounds": 0,
-            "earlier": {},
-        }
+            before = now
+            now, fresh, accepted = self._move(problem, now, rng)
+            now = self._adapt(now, fresh, accepted)
+            now = now._replace(mixed=self._has_mixed(before, now))
+            if self._stage_is_over(now):
+                return self._end_round(problem, now, rng) if now.beta == 1 else now._asdict()
+        return now._asdict()
 
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
 
-    def _fit(self, state: State, weights: Array, rng: Rng, single: bool = False) -> State:
-        """For each half, a mixture fitted to the other, with the modes that searches have found."""
-        mixtures = {}
-        for name, other in zip(self.halves(), reversed(self.halves().values()), strict=True):
-            mixture = fit_mixture(state["z"][other], weights[other] + 1e-300, rng, single)
-            for find in state["finds"].values():
-                mixture = mixture.including(Mixture(**find), _SHARE_OF_A_FIND)
-            mixtures[name] = mixture._asdict()
-        return mixtures
-
-    def _settled(self, state: State) -> bool:
-        if state["beta"] < 1:
-            mixed = state["memory"] <= _MEMORY_BETWEEN_STAGES and not state["climbing"]
-            return mixed or state["moves"] >= self.stage_moves
-        return state["memory"] <= self.final_memory or state["moves"] >= self.final_moves
-
-    def _populate(self, problem: Problem, state: State, rng: Rng) -> State:
+    def _populate(self, problem: Problem, now: Population, rng: Rng) -> Population:
         """Draw from the prior until there are enough particles at which the data are possible."""
-        wanted = self.particles - len(state["z"])
-        n = int(np.clip(wanted * (state["tried"] + 1) / (len(state["z"]) + 1), wanted, 20 * self.particles))
+        wanted = self.particles - len(now.z)
+        n = int(np.clip(wanted * (now.tried + 1) / (len(now.z) + 1), wanted, 20 * self.particles))
         z = problem.space.unconstrain(problem.space.sample(rng, n), rng)
         log_prior, log_likelihood = problem.log_densities(z)
         found = np.flatnonzero(log_likelihood > -np.inf)[:wanted]
-        new = {"z": z, "log_prior": log_prior, "log_likelihood": log_likelihood}
-        grown = {name: np.concatenate([state[name], values[found]]) for name, values in new.items()}
-        return state | grown | {"tried": state["tried"] + n}
-
-    def _heat(self, state: State, rng: Rng) -> State:
-        rise = _largest_rise(state["log_likelihood"], 1 - state["beta"])
-        beta = 1.0 if rise == 1 - state["beta"] else state["beta"] + rise
-        weights = normalised(rise * state["log_likelihood"])
-        chosen = resample(weights, self.particles, rng)
-        heated = {name: state[name][chosen] for name in ("z", "log_prior", "log_likelihood")}
-        stage = {
-            "beta": beta,
-            "betas": np.append(state["betas"], beta),
-            "mixtures": self._fit(state, weights, rng, single=beta < 1 and state["easy"]),
-            "origin": measures(heated["z"], heated["log_likelihood"]),
-            "stayed": np.ones(self.particles, bool),
-            "moves": 0,
-        }
-        return state | heated | stage
-
-    def _move(self, problem: Problem, state: State, rng: Rng) -> State:
-        n, last = self.particles, state["beta"] == 1
-        fresh = rng.random(n) < state["fresh"]
-        stride = np.where(fresh, 1.0, np.minimum(state["stride"] * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
-        proposed, log_ratio = np.empty_like(state["z"]), np.empty(n)
-        for name, half in self.halves().items():
-            mixture = Mixture(**state["mixtures"][name])
-            proposed[half], log_ratio[half] = mixture.propose(state["z"][half], stride[half], rng)
-            leaping = half.start + np.flatnonzero(rng.random(len(stride[half])) < _LEAPING_SHARE)
-            proposed[leaping], log_ratio[leaping] = state["z"][leaping] + mixture.leaps(len(leaping), rng), 0
-        log_prior, log_likelihood = problem.log_densities(proposed)
-        log_ratio += (
-            log_prior - state["log_prior"] + state["beta"] * (log_likelihood - state["log_likelihood"])
+        return Population(
+            np.vstack([now.z, z[found]]),
+            np.append(now.log_prior, log_prior[found]),
+            np.append(now.log_likelihood, log_likelihood[found]),
+            now.tried + n,
         )
+
+    def _heat(self, now: Population, rng: Rng) -> Population:
+        rise = _largest_rise(now.log_likelihood, 1 - now.beta)
+        beta = 1.0 if rise == 1 - now.beta else now.beta + rise
+        weights = normalised(rise * now.log_likelihood)
+        chosen = resample(weights, self.particles, rng)
+        return self._fit(now, weights, rng, single=beta < 1 and now.easy)._replace(
+            z=now.z[chosen],
+            log_prior=now.log_prior[chosen],
+            log_likelihood=now.log_likelihood[chosen],
+            beta=beta,
+            betas=np.append(now.betas, beta),
+            origin=measures(now.z[chosen], now.log_likelihood[chosen]),
+            stayed=np.ones(self.particles, bool),
+            moves=0,
+        )
+
+    def _move(self, problem: Problem, now: Population, rng: Rng) -> tuple[Population, Array, Array]:
+        """One Metropolis move of every particle; which were fresh draws; and which were accepted."""
+        n = self.particles
+        fresh = rng.random(n) < now.fresh
+        stride = np.where(fresh, 1.0, np.minimum(now.stride * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
+        z, log_ratio = np.empty_like(now.z), np.empty(n)
+        for name, half in self.halves().items():
+            mixture = Mixture(**now.mixtures[name])
+            z[half], log_ratio[half] = mixture.propose(now.z[half], stride[half], rng)
+            leaping = half.start + np.flatnonzero(rng.random(len(stride[half])) < _LEAPING_SHARE)
+            z[leaping], log_ratio[leaping] = now.z[leaping] + mixture.leaps(len(leaping), rng), 0
+        log_prior, log_likelihood = problem.log_densities(z)
+        log_ratio += log_prior - now.log_prior + now.beta * (log_likelihood - now.log_likelihood)
         accepted = -rng.standard_exponential(n) < log_ratio
-        z = np.where(accepted[:, None], proposed, state["z"])
-        log_likelihood = np.where(accepted, log_likelihood, state["log_likelihood"])
-        # A population that lags behind its target gains likelihood at every move.
-        gains = np.sign(log_likelihood - state["log_likelihood"])
-        stayed = state["stayed"] & ~accepted
-        remembered = float(stayed.mean()) * (3 if last else 1)
-        if remembered <= (self.final_memory if last else _MEMORY_BETWEEN_STAGES):
-            remembered = max(remembered, memory(state["origin"], measures(z, log_likelihood), tails=last))
-        fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
-        return state | {
-            "z": z,
-            "log_prior": np.where(accepted, log_prior, state["log_prior"]),
-            "log_likelihood": log_likelihood,
-            "fresh": float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
-            "stride": float(np.clip(state["stride"] * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
-            # Trying more components costs more than it saves while one is doing this well.
-            "easy": bool(fresh_rate > 0.55 and len(mixture.shares) == 1),
-            "stayed": stayed,
-            "moves": state["moves"] + 1,
-            "memory": min(remembered, 1.0),
-            "climbing": bool(gains.sum() > 2.5 * np.linalg.norm(gains)),
+        moved = now._replace(
+            z=np.where(accepted[:, None], z, now.z),
+            log_prior=np.where(accepted, log_prior, now.log_prior),
+            log_likelihood=np.where(accepted, log_likelihood, now.log_likelihood),
+            stayed=now.stayed & ~accepted,
+            moves=now.moves + 1,
+        )
+        return moved, fresh, accepted
+
+    def _fit(self, now: Population, weights: Array, rng: Rng, single: bool = False) -> Population:
+        """For each half, a mixture fitted to the other, with the modes that searches have found."""
+        mixtures = {
+            name: with_finds(fit_mixture(now.z[other], weights[other] + 1e-300, rng, single), now.finds)
+            for name, other in zip(self.halves(), reversed(self.halves().values()), strict=True)
         }
+        return now._replace(mixtures={name: it._asdict() for name, it in mixtures.items()})
+
+    def _adapt(self, now: Population, fresh: Array, accepted: Array) -> Population:
+        fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
+        return now._replace(
+            fresh=float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
+            stride=float(np.clip(now.stride * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
+            # Trying more components costs more than it saves while one is doing this well.
+            easy=bool(fresh_rate > 0.55 and len(now.mixtures["second"]["shares"]) == 1),
+        )
+
+    def _has_mixed(self, before: Population, now: Population) -> bool:
+        last = now.beta == 1
+        allowed = self.final_memory if last else _MEMORY_BETWEEN_STAGES
+        # A population that lags behind its target gains likelihood at every move.
+        gains = np.sign(now.log_likelihood - before.log_likelihood)
+        climbing = not last and gains.sum() > 2.5 * np.linalg.norm(gains)
+        if climbing or now.stayed.mean() * (3 if last else 1) > allowed:
+            return False
+        return memory(now.origin, measures(now.z, now.log_likelihood), tails=last) <= allowed
+
+    def _stage_is_over(self, now: Population) -> bool:
+        return now.mixed or now.moves >= (self.stage_moves if now.beta < 1 else self.final_moves)
+
+    def _end_round(self, problem: Problem, now: Population, rng: Rng) -> State:
+        if not now.mixed:
+            return self._search(problem, now, f"the particles had not mixed after {now.moves} moves", rng)
+        rounds, latest = now.rounds + 1, measures(now.z, now.log_likelihood)
+        earlier = {at: it for at, it in now.earlier.items() if at >= rounds // 2} | {rounds: latest}
+        now = now._replace(rounds=rounds, earlier=earlier)
+        if rounds >= self.rounds[0] and not drifted(earlier[rounds // 2], latest):
+            return self._search(problem, now, "", rng)
+        if rounds == self.rounds[1]:
+            return self._search(problem, now, "the particles are still drifting", rng)
+        return now._asdict()
+
+    def _search(self, problem: Problem, now: Population, fault: str, rng: Rng) -> State:
+        """End with `fault`, unless a mode was missed."""
+        half = self.halves()["first"]
+        heights = now.log_prior[half] + now.log_likelihood[half]
+        missed = search(problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng)
+        if missed is None or len(now.finds) == MOST_FINDS:
+            return now._asdict() | {"fault": fault if missed is None else MORE_MODES}
+        return now._replace(finds=[*now.finds, missed.mixture._asdict()], rounds=0, earlier={})._asdict()
 
 
 def _largest_rise(log_likelihood: Array, most: float) -> float:

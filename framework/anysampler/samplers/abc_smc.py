@@ -7,6 +7,8 @@ has enough draws within `tolerance`. `adjust` then removes the part of each draw
 regression explains by its summaries' miss (Beaumont, Zhang and Balding 2002).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from anysampler.core import limits
@@ -25,6 +27,28 @@ _WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
 _MOST_REFITS = 3
 # A generation that shrinks the proposal's log volume by less than this has stalled.
 _STALL = 0.25
+
+
+class Generation(NamedTuple):
+    size: int
+    final: bool
+    seed: int
+    """Of the resampling in `finish`."""
+    history: Array = np.empty((0, 2))
+    total: int = 0
+    simulated: int = 0
+    accepted: int = 0
+    weights: Array = np.empty(0)
+    """Of the summaries, in the discrepancy."""
+    pool: Params = {}
+    """The closest simulations, closest first."""
+    previous: Params = {}
+    mixture: State = {}
+    prior_share: float = 1.0
+    least_log_prior: float = -np.inf
+    volume: float = np.inf
+    stalls: int = 0
+    refits: int = 0
 
 
 class AbcSmc(Approximate):
@@ -47,19 +71,7 @@ class AbcSmc(Approximate):
 
     def start(self, problem: Problem, rng: Rng) -> State:
         size = min(6 * _training(problem), self._budget() // 4)
-        first = self._generation(size, final=size < 2 * _training(problem))
-        seed = int(rng.integers(2**62))
-        return first | {
-            "total": 0,
-            "stalls": 0,
-            "refits": 0,
-            "volume": np.inf,
-            "seed": seed,
-            "history": np.empty((0, 2)),
-        }
-
-    def _generation(self, size: int, final: bool) -> State:
-        return {"size": size, "final": final, "simulated": 0, "accepted": 0, "pool": {}}
+        return Generation(size, size < 2 * _training(problem), int(rng.integers(2**62)))._asdict()
 
     def _budget(self) -> int:
         if self.tolerance is not None:
@@ -67,87 +79,60 @@ class AbcSmc(Approximate):
         return min(self.simulations or max(100 * self.draws, 50_000), self.cap())
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        if self._overflowing(problem, state):
-            state = self._next_generation(problem, state, rng, clip=1) | {"refits": state["refits"] + 1}
-        elif not state["final"] and state["simulated"] >= state["size"]:
-            state = self._next_generation(problem, state, rng, clip=0.95)
-        left = self._budget() - state["total"] if state["final"] else state["size"] - state["simulated"]
+        now = Generation(**state)
+        if self._overflowing(problem, now):
+            now = self._next_generation(problem, now, rng, clip=1)._replace(refits=now.refits + 1)
+        elif not now.final and now.simulated >= now.size:
+            now = self._next_generation(problem, now, rng, clip=0.95)
+        return self._simulate(problem, now, rng)._asdict()
+
+    def _simulate(self, problem: Problem, now: Generation, rng: Rng) -> Generation:
+        left = self._budget() - now.total if now.final else now.size - now.simulated
         most = min(problem.summary_batch, 4000 if self.tolerance is not None else left)
-        z, p, log_prior = self._propose(problem, state, problem.budget.afford(min(left, most)), rng)
+        z, p, log_prior = _propose(problem, now, problem.budget.afford(min(left, most)), rng)
         summaries = problem.summaries(p, rng)
         # A given tolerance needs units that stay put; otherwise each generation rescales the summaries.
-        rescale = "weights" not in state or (not state["simulated"] and self.tolerance is None)
-        weights = problem.weights(summaries) if rescale else state["weights"]
+        rescale = not (now.simulated if self.tolerance is None else now.total)
+        weights = problem.weights(summaries) if rescale else now.weights
         distance = problem.distance(summaries, weights)
         new = {"z": z, "log_prior": log_prior, "distance": distance}
-        return state | {
-            "weights": weights,
-            "pool": self._pooled(problem, state, new | ({"summaries": summaries} if self.adjust else {})),
-            "simulated": state["simulated"] + len(z),
-            "total": state["total"] + len(z),
-            "accepted": state["accepted"] + int(np.count_nonzero(distance <= (self.tolerance or 0))),
-        }
+        return now._replace(
+            weights=weights,
+            pool=self._pooled(problem, now, new | ({"summaries": summaries} if self.adjust else {})),
+            simulated=now.simulated + len(z),
+            total=now.total + len(z),
+            accepted=now.accepted + int(np.count_nonzero(distance <= (self.tolerance or 0))),
+        )
 
-    def _propose(self, problem: Problem, state: State, n: int, rng: Rng) -> tuple[Array, Params, Array]:
-        space = problem.space
-        from_prior = rng.random(n) < state.get("prior_share", 1)
-        z = np.empty((n, space.dimension))
-        if "mixture" in state:
-            z = Mixture(**state["mixture"]).sample(n, rng)
-        if from_prior.any():
-            z[from_prior] = space.unconstrain(space.sample(rng, int(from_prior.sum())), rng)
-        p, log_prior = space.constrain(z)
-        possible = log_prior > state.get("least_log_prior", -np.inf)
-        if not possible.any():
-            return self._propose(problem, state, n, rng)
-        return (z, p, log_prior) if possible.all() else (z[possible], take(p, possible), log_prior[possible])
-
-    def _pooled(self, problem: Problem, state: State, new: Params) -> Params:
-        """This generation's closest simulations, closest first, with their log weights."""
-        pool, most = state["pool"], self._pool_size(problem)
+    def _pooled(self, problem: Problem, now: Generation, new: Params) -> Params:
+        pool, most = now.pool, self._pool_size(problem)
         worst = pool["distance"][-1] if pool and len(pool["distance"]) == most else np.inf
         new = take(new, np.flatnonzero(new["distance"] < worst))
-        log_prior = new["log_prior"]
-        new["log_weight"] = np.zeros(len(log_prior))
-        if "mixture" in state and len(log_prior):
-            log_ratio = Mixture(**state["mixture"]).log_density(new["z"]) - log_prior
-            new["log_weight"] = _log_weights(log_ratio, state["prior_share"])
+        new["log_weight"] = np.zeros(len(new["z"]))
+        if now.mixture:
+            log_ratio = Mixture(**now.mixture).log_density(new["z"]) - new["log_prior"]
+            new["log_weight"] = _log_weights(log_ratio, now.prior_share)
         both = join([pool, new]) if pool else new
         return take(both, np.argsort(both["distance"], kind="stable")[:most])
 
-    def _next_generation(self, problem: Problem, state: State, rng: Rng, clip: float) -> State:
-        """Weights are cut at the quantile `clip`, so that one heavy draw does not collapse the proposal."""
-        pool, wanted = state["pool"], _training(problem)
-        if len(pool["distance"]) < wanted:  # Most simulations were not finite, so carry on.
-            return state | {"size": 2 * state["size"]}
+    def _next_generation(self, problem: Problem, now: Generation, rng: Rng, clip: float) -> Generation:
+        wanted = _training(problem)
+        if len(now.pool["distance"]) < wanted:  # Most simulations were not finite, so carry on.
+            return now._replace(size=2 * now.size)
         # Fitting to fewer than the last generation will keep would make its proposal too narrow.
-        last = self._within_tolerance(pool) + int(4 * self.draws * state["simulated"] / self._budget())
-        chosen = take(pool, slice(max(wanted, last)))
-        weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], clip)))
-        wide = _WIDEN * _WIDE ** (problem.space.dimension**-0.5)
-        mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
-        log_density = mixture.log_density(chosen["z"])
-        volume, log_ratio = -float(weights @ log_density), log_density - chosen["log_prior"]
-        # The mean weight is the cost of an effective draw. Where little is learnt, the prior is cheapest.
-        prior_share = min(_PRIOR_SHARES, key=lambda share: weights @ np.exp(_log_weights(log_ratio, share)))
-        stalls = state["stalls"] + 1 if volume > state["volume"] - _STALL else 0
-        size = state["size"] * (2 if stalls else 1)
+        last = self._within_tolerance(now.pool) + int(4 * self.draws * now.simulated / self._budget())
+        chosen = take(now.pool, slice(max(wanted, last)))
+        adapted = _adapt(now, chosen, clip, rng)
+        stalls = now.stalls + 1 if adapted.volume > now.volume - _STALL else 0
+        size = now.size * (2 if stalls else 1)
         if self.tolerance is None:
-            final = stalls == 2 or state["total"] + size > self._budget() / 2
+            final = stalls == 2 or now.total + size > self._budget() / 2
         else:
-            cost = 2 * self.draws * state["simulated"] / (state["accepted"] + 1e-9)
-            final = state["accepted"] >= wanted / 2 or cost < 2 * size
-        following = {
-            "mixture": mixture._asdict(),
-            "prior_share": prior_share,
-            # A proposal's far tails have no weight, and overflow a simulator.
-            "least_log_prior": float(chosen["log_prior"].min()) - 40,
-            "volume": volume,
-            "stalls": stalls,
-            "previous": pool,
-        }
-        history = np.vstack([state["history"], [state["total"], chosen["distance"][-1]]])
-        return state | self._generation(size, final) | following | {"history": history}
+            cost = 2 * self.draws * now.simulated / (now.accepted + 1e-9)
+            final = now.accepted >= wanted / 2 or cost < 2 * size
+        history = np.vstack([now.history, [now.total, chosen["distance"][-1]]])
+        emptied = adapted._replace(simulated=0, accepted=0, pool={}, previous=now.pool)
+        return emptied._replace(size=size, final=final, stalls=stalls, history=history)
 
     def _within_tolerance(self, pool: Params) -> int:
         if self.tolerance is None or not pool:
@@ -157,30 +142,31 @@ class AbcSmc(Approximate):
     def _pool_size(self, problem: Problem) -> int:
         return 20 * max(self.draws, _training(problem))
 
-    def _overflowing(self, problem: Problem, state: State) -> bool:
+    def _overflowing(self, problem: Problem, now: Generation) -> bool:
         """A pool that is all within the tolerance, and still not enough, has a region that was neglected."""
-        return self._within_tolerance(state["pool"]) == self._pool_size(problem)
+        return self._within_tolerance(now.pool) == self._pool_size(problem)
 
     def progress(self, problem: Problem, state: State) -> float:
+        now = Generation(**state)
         if self.tolerance is None:
-            return state["total"] / self._budget()
-        if self.hopeless(state["accepted"], state["simulated"]):
+            return now.total / self._budget()
+        if self.hopeless(now.accepted, now.simulated):
             return 1.0
-        if self._overflowing(problem, state) and state["refits"] == _MOST_REFITS:
+        if self._overflowing(problem, now) and now.refits == _MOST_REFITS:
             return 1.0
-        within = self._within_tolerance(state["pool"])
-        return adequacy(state["pool"]["log_weight"][:within], self.draws) if within else 0.0
+        within = self._within_tolerance(now.pool)
+        return adequacy(now.pool["log_weight"][:within], self.draws) if within else 0.0
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
-        pool = state["pool"]
-        if "previous" in state and state["simulated"] < state["size"] and self.progress(problem, state) < 1:
-            pool = state["previous"]
+        now = Generation(**state)
+        cut_short = now.previous and now.simulated < now.size and self.progress(problem, state) < 1
+        pool = now.previous if cut_short else now.pool
         if not pool or not len(pool["distance"]):
             return None
         count, doubt = self._within_tolerance(pool), ""
         if not count or adequacy(pool["log_weight"][:count], self.draws) < 1:
             if self.tolerance is not None and count < self.draws:
-                doubt = self.unreachable(state["accepted"], state["simulated"], pool["distance"][0])
+                doubt = self.unreachable(now.accepted, now.simulated, pool["distance"][0])
             count = fewest_adequate(pool, self.draws)
         pool = take(pool, slice(count))
         weights = normalised(pool["log_weight"])
@@ -189,13 +175,42 @@ class AbcSmc(Approximate):
         if ess < self.draws / 2 and not doubt:
             doubt = f"the weights collapsed to {ess:.0f} effective draws. Simulate more, or use abc."
         z = adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
-        rng = np.random.default_rng(state["seed"])
+        rng = np.random.default_rng(now.seed)
         chosen = rng.permutation(resample(weights, self.draws, rng))
         p, _ = problem.space.constrain(z[chosen])
-        stages = np.vstack([state["history"], [state["total"], tolerance]])
+        stages = np.vstack([now.history, [now.total, tolerance]])
         history = dict(zip(("simulations", "tolerance"), stages.T, strict=True))
         closeness = pool["distance"][chosen]
         return Draws(p, discrepancy=closeness, ess=ess, tolerance=tolerance, history=history, doubt=doubt)
+
+
+def _propose(problem: Problem, now: Generation, n: int, rng: Rng) -> tuple[Array, Params, Array]:
+    space, from_prior = problem.space, rng.random(n) < now.prior_share
+    z = Mixture(**now.mixture).sample(n, rng) if now.mixture else np.empty((n, space.dimension))
+    if from_prior.any():
+        z[from_prior] = space.unconstrain(space.sample(rng, int(from_prior.sum())), rng)
+    p, log_prior = space.constrain(z)
+    possible = log_prior > now.least_log_prior
+    if not possible.any():
+        return _propose(problem, now, n, rng)
+    return (z, p, log_prior) if possible.all() else (z[possible], take(p, possible), log_prior[possible])
+
+
+def _adapt(now: Generation, chosen: Params, clip: float, rng: Rng) -> Generation:
+    """Weights are cut at the quantile `clip`, so that one heavy draw does not collapse the proposal."""
+    weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], clip)))
+    wide = _WIDEN * _WIDE ** (chosen["z"].shape[1] ** -0.5)
+    mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
+    log_density = mixture.log_density(chosen["z"])
+    log_ratio = log_density - chosen["log_prior"]
+    return now._replace(
+        mixture=mixture._asdict(),
+        # The mean weight is the cost of an effective draw. Where little is learnt, the prior is cheapest.
+        prior_share=min(_PRIOR_SHARES, key=lambda share: weights @ np.exp(_log_weights(log_ratio, share))),
+        # A proposal's far tails have no weight, and overflow a simulator.
+        least_log_prior=float(chosen["log_prior"].min()) - 40,
+        volume=-float(weights @ log_density),
+    )
 
 
 def _training(problem: Problem) -> int:

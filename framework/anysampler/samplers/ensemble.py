@@ -11,7 +11,7 @@ from anysampler.core.arrays import Array, Params, Rng
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.montecarlo.chains import LOG_DENSITY, Chains, jump
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
 
 _MOVE_SHARES, _MOVE_SHARES_AMONG_MODES = (0.6, 0.3, 0.1), (0.4, 0.2, 0.4)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
@@ -30,7 +30,7 @@ class Emcee(Chains):
     def walkers(self, problem: Problem) -> int:
         return max(self.ensemble, 3 * problem.space.dimension)
 
-    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+    def begin(self, problem: Problem, starts: Params, pilot: Pilot | None, rng: Rng) -> State:
         z = problem.space.unconstrain(starts, rng)
         # Walkers that lie in a plane would never leave it.
         jittered = z + 1e-6 * np.where(np.ptp(z, axis=0) > 0, z.std(axis=0), 1e-3) * rng.standard_normal(
@@ -40,23 +40,23 @@ class Emcee(Chains):
         shape = (self.chains, -1)
         return {"z": z.reshape(*shape, z.shape[1]), "log_posterior": problem.log_posterior(z).reshape(shape)}
 
-    def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
+    def walk(self, problem: Problem, now: Walk, record: Array, rng: Rng) -> tuple[State, list[Params]]:
         import emcee
 
-        z, log_posterior = state["own"]["z"].copy(), state["own"]["log_posterior"].copy()
+        z, log_posterior = now.own["z"].copy(), now.own["log_posterior"].copy()
         path = np.empty((int(record.sum()), *z.shape))
         densities = np.empty(path.shape[:3])
         # A whole difference between two walkers carries a third to another mode, if that has the same shape.
         moves = [emcee.moves.DEMove(), emcee.moves.StretchMove(), emcee.moves.DEMove(gamma0=1.0)]
-        multimodal = state["pilot"] and len(state["pilot"]["mixture"]["shares"]) > 1
+        multimodal = now.pilot and len(now.pilot["mixture"]["shares"]) > 1
         shares = _MOVE_SHARES_AMONG_MODES if multimodal else _MOVE_SHARES
         for chain in range(self.chains):
             stream = np.random.RandomState(rng.integers(2**32, size=4))
             model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
             walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
             for marked, move in zip(record, rng.choice(3, len(record), p=shares), strict=True):
-                if move == 2 and multimodal:
-                    jump(problem, state["pilot"], walkers.coords, walkers.log_prob, rng)
+                if move == 2 and multimodal and now.pilot:
+                    jump(problem, now.pilot, walkers.coords, walkers.log_prob, rng)
                 else:
                     walkers, _ = moves[move].propose(model, walkers)
                 if marked:
@@ -70,7 +70,7 @@ class Emcee(Chains):
         log_density = densities.ravel() - log_prior + problem.space.log_prior(p)
         return own, [{it.name: p[it.name] for it in problem.space.free} | {LOG_DENSITY: log_density[:, None]}]
 
-    def doubt(self, problem: Problem, state: State, kept: Params) -> str:
+    def doubt(self, problem: Problem, kept: Params) -> str:
         """Pooling an ensemble hides walkers that are stuck, or that keep to a mode of their own."""
         advice = "Raise `max_steps`, or use smc."
         continuous = [

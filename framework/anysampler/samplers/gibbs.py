@@ -10,7 +10,7 @@ from anysampler.core.arrays import Array, Params, Rng, join
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.montecarlo.chains import LOG_DENSITY, Chains, jump
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
 from anysampler.montecarlo.mixture import covariance_root
 from anysampler.montecarlo.slicing import slice_step
 
@@ -20,24 +20,24 @@ _MOST_ROTATED = 200
 class Gibbs(Chains):
     """The model's own `updates`, and slice sampling for every parameter that has none."""
 
-    def begin(self, problem: Problem, starts: Params, pilot: State, rng: Rng) -> State:
+    def begin(self, problem: Problem, starts: Params, pilot: Pilot | None, rng: Rng) -> State:
         sliced = _sliced(problem)
         directions = _directions(pilot["z"], sliced) if pilot else np.ones(len(sliced))
         return {"p": starts, "adapted": 0, "directions": directions}
 
-    def walk(self, problem: Problem, state: State, record: Array, rng: Rng) -> tuple[State, list[Params]]:
-        space, own, sliced = problem.space, dict(state["own"]), _sliced(problem)
-        if len(sliced) and state["steps"] >= max(64, 2 * own["adapted"]):
-            past = {name: x.reshape(-1, x.shape[2]) for name, x in self.after_warm_up(state).items()}
+    def walk(self, problem: Problem, now: Walk, record: Array, rng: Rng) -> tuple[State, list[Params]]:
+        space, own, sliced = problem.space, dict(now.own), _sliced(problem)
+        if len(sliced) and now.steps >= max(64, 2 * own["adapted"]):
+            past = {name: x.reshape(-1, x.shape[2]) for name, x in now.after_warm_up().items()}
             own["directions"] = _directions(space.unconstrain(space.complete(past), rng), sliced)
-            own["adapted"] = state["steps"]
+            own["adapted"] = now.steps
         p, recorded = {name: x.copy() for name, x in own["p"].items()}, []
         for marked in record:
             for update, free in problem.updates:
                 problem.budget.spend(self.chains)
                 p |= update.step(p, free, rng)
-            if len(sliced) or state["pilot"]:
-                p |= self._generic_moves(problem, own["directions"], state["pilot"], sliced, p, rng)
+            if len(sliced) or now.pilot:
+                p |= self._generic_moves(problem, own["directions"], now.pilot, sliced, p, rng)
             if marked:
                 recorded.append({it.name: p[it.name].copy() for it in space.free})
         own["p"] = p
@@ -53,7 +53,7 @@ class Gibbs(Chains):
         return own, [draws | {LOG_DENSITY: log_density[:, None]}]
 
     def _generic_moves(
-        self, problem: Problem, directions: Array, pilot: State, sliced: Array, p: Params, rng: Rng
+        self, problem: Problem, directions: Array, pilot: Pilot | None, sliced: Array, p: Params, rng: Rng
     ) -> Params:
         z = problem.space.unconstrain(p, rng)
         current = problem.log_posterior(z)

@@ -6,6 +6,8 @@ split left the evidence as it was. Then a search looks for other modes, which th
 must resolve. A draw is a point of a cell, corrected by a Metropolis step for the slope inside it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from anysampler.core import limits
@@ -14,19 +16,33 @@ from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.lattice import Lattice, box, neighbours
-from anysampler.montecarlo.mixture import Mixture, fit_mixture
-from anysampler.montecarlo.modes import search
+from anysampler.montecarlo.mixture import fit_mixture
+from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
 from anysampler.montecarlo.weights import log_sum, normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0
 """Cells this far below the highest, in log density, have no mass to speak of."""
-_MOST_FINDS, _SEARCHED_AROUND = 4, 1000
+_SEARCHED_AROUND = 1000
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
 _CURVATURE, _CURVATURE_OF_STEPS = 0.5, 0.03
 _EVIDENCE_CHANGE = 0.01
 _MOST_SPLITS = 55
+
+
+class Refining(NamedTuple):
+    """The state until there are draws."""
+
+    lattice: State
+    frontier: Array
+    seeds: Array
+    """Points in the modes that searches have found. `heights` is the log posterior at each."""
+    heights: Array = np.empty(0)
+    finds: list[State] = []
+    log_evidence: float = np.inf
+    """Before the last split."""
+    splits: int = 0
 
 
 class Grid(Sampler):
@@ -41,13 +57,7 @@ class Grid(Sampler):
         lattice = self._first_grid(problem, rng)
         if lattice.values.max() == -np.inf:
             return {"finished": True}
-        found = {"finds": {}, "seeds": np.empty((0, len(lattice.width))), "heights": np.empty(0)}
-        return found | {
-            "lattice": lattice._asdict(),
-            "frontier": _heavy(lattice),
-            "log_evidence": np.inf,
-            "splits": 0,
-        }
+        return Refining(lattice._asdict(), _heavy(lattice), np.empty((0, len(lattice.width))))._asdict()
 
     def _first_grid(self, problem: Problem, rng: Rng) -> Lattice:
         """Over the prior, and fine enough that the data are possible somewhere on it."""
@@ -62,41 +72,38 @@ class Grid(Sampler):
                 return lattice
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
-        lattice, frontier = Lattice(**state["lattice"]), state["frontier"]
+        now = Refining(**state)
+        lattice, frontier = Lattice(**now.lattice), now.frontier
         for _ in range(100):
             if not len(frontier) or len(lattice.keys) > self.max_points:
-                return self._split_or_draw(problem, state, lattice, not len(frontier), rng)
+                return self._split_or_draw(problem, now, lattice, not len(frontier), rng)
             around = neighbours(frontier).reshape(-1, frontier.shape[1])
             lattice, cells, values = lattice.including(around, problem.log_posterior)
             frontier = cells[values > lattice.values.max() - _DEPTH]
-        return state | {"lattice": lattice._asdict(), "frontier": frontier}
+        return now._replace(lattice=lattice._asdict(), frontier=frontier)._asdict()
 
     def _split_or_draw(
-        self, problem: Problem, state: State, lattice: Lattice, whole: bool, rng: Rng
+        self, problem: Problem, now: Refining, lattice: Lattice, whole: bool, rng: Rng
     ) -> State:
         heavy = _heavy(lattice)
         log_evidence = float(log_sum(lattice.values) + np.log(lattice.width).sum())
         coarse = _curvature(lattice, heavy) > _allowed_curvature(problem)
-        unresolved = ~(lattice.values_at(lattice.cells_at(state["seeds"])) > state["heights"] - 3)
-        changed = abs(log_evidence - state["log_evidence"]) > _EVIDENCE_CHANGE
+        unresolved = ~(lattice.values_at(lattice.cells_at(now.seeds)) > now.heights - 3)
+        changed = abs(log_evidence - now.log_evidence) > _EVIDENCE_CHANGE
         if not coarse.any() and (unresolved.sum() > len(unresolved) / 20 or changed):
             coarse[:] = True
-        room = len(heavy) * 2 ** coarse.sum() <= self.max_points and state["splits"] < _MOST_SPLITS
+        room = len(heavy) * 2 ** coarse.sum() <= self.max_points and now.splits < _MOST_SPLITS
         if coarse.any() and room and whole:
             finer, parts = lattice.split(heavy, coarse)
-            finer, *_ = finer.including(
-                np.vstack([parts, finer.cells_at(state["seeds"])]), problem.log_posterior
-            )
-            changes = {"frontier": _heavy(finer), "log_evidence": log_evidence, "splits": state["splits"] + 1}
-            return state | changes | {"lattice": finer._asdict()}
+            finer, *_ = finer.including(np.vstack([parts, finer.cells_at(now.seeds)]), problem.log_posterior)
+            now = now._replace(lattice=finer._asdict(), frontier=_heavy(finer), log_evidence=log_evidence)
+            return now._replace(splits=now.splits + 1)._asdict()
         fine = bool(whole and not coarse.any())
-        if fine and (further := _search(problem, state, lattice, rng)):
-            if len(state["finds"]) < _MOST_FINDS:
-                return state | further
-            fine = False
-        return {"finished": True, "fine": fine, "log_evidence": log_evidence} | self._draw(
-            problem, lattice, rng
-        )
+        further = _search(problem, now, lattice, rng) if fine else None
+        if further and len(now.finds) < MOST_FINDS:
+            return further._asdict()
+        ending = {"finished": True, "fine": fine and not further, "log_evidence": log_evidence}
+        return ending | self._draw(problem, lattice, rng)
 
     def _draw(self, problem: Problem, lattice: Lattice, rng: Rng) -> State:
         n, weights = self.draws, normalised(lattice.values)
@@ -143,20 +150,18 @@ def _allowed_curvature(problem: Problem) -> Array:
     return allowed
 
 
-def _search(problem: Problem, state: State, lattice: Lattice, rng: Rng) -> State:
-    """The changes that take in a mode which the grid has missed, if there is one."""
+def _search(problem: Problem, now: Refining, lattice: Lattice, rng: Rng) -> Refining | None:
+    """The state that takes in a mode which the grid has missed, if there is one."""
     at = resample(normalised(lattice.values), _SEARCHED_AROUND, rng)
     z = lattice.points(lattice.cells[at], rng.random((len(at), len(lattice.width))))
-    mixture = fit_mixture(z, np.ones(len(z)), rng)
-    for find in state["finds"].values():
-        mixture = mixture.including(Mixture(**find), 0.1)
+    mixture = with_finds(fit_mixture(z, np.ones(len(z)), rng), now.finds)
     if (missed := search(problem, z, lattice.values[at], mixture, rng)) is None:
-        return {}
+        return None
     cells = lattice.cells_at(missed.points)
-    return {
-        "lattice": lattice.including(cells, problem.log_posterior)[0]._asdict(),
-        "frontier": cells,
-        "finds": state["finds"] | {str(len(state["finds"])): missed.mixture._asdict()},
-        "seeds": np.vstack([state["seeds"], missed.points]),
-        "heights": np.append(state["heights"], problem.log_posterior(missed.points)),
-    }
+    return now._replace(
+        lattice=lattice.including(cells, problem.log_posterior)[0]._asdict(),
+        frontier=cells,
+        finds=[*now.finds, missed.mixture._asdict()],
+        seeds=np.vstack([now.seeds, missed.points]),
+        heights=np.append(now.heights, problem.log_posterior(missed.points)),
+    )
