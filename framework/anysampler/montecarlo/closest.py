@@ -5,6 +5,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Params
 from anysampler.montecarlo.weights import effective_size, normalised
 
+# An effective size alone would allow many repeats among draws that are given as independent.
 _DISTINCT_SHARE = 0.97
 
 

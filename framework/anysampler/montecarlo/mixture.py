@@ -13,9 +13,12 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.montecarlo.weights import effective_size, log_sum
 
+# A funnel takes all 24.
 _SIZES = (3, 9, 24)
 _ROUNDS = 6
 _SPANNING_SHARE = 0.03
+# More components must gain this much log density a point, or they are fitting noise.
+_LEAST_GAIN = 0.03
 
 
 class Mixture(NamedTuple):
@@ -107,6 +110,7 @@ def covariance_root(z: Array, weights: Array) -> tuple[Array, Array]:
     sd = np.maximum(np.linalg.norm(centred, axis=0), 1e-13 * np.abs(mean) + 1e-100)
     correlation = (centred / sd).T @ (centred / sd)
     d = len(mean)
+    # In many dimensions the sample's correlations are mostly noise, which thins a proposal in places.
     doubt = min(1.0, max(1e-12, (2 * d / effective_size(weights)) ** 2 if d > 8 else 0))
     return mean, sd[:, None] * np.linalg.cholesky((1 - doubt) * correlation + doubt * np.eye(d))
 
@@ -126,7 +130,7 @@ def fit_mixture(z: Array, weights: Array, rng: Rng, single: bool = False) -> Mix
     score = -0.5 * float(weights @ unit.squared_distances(white)[0]) - cost
     for size in sorted({min(size, most) for size in _SIZES}):
         candidate, fit = _expectation_maximisation(white, weights, size, count, rng)
-        if not fit - cost * len(candidate.shares) > score + 0.03:
+        if not fit - cost * len(candidate.shares) > score + _LEAST_GAIN:
             break
         best, score = candidate, fit - cost * len(candidate.shares)
     if best is unit:

@@ -70,7 +70,9 @@ def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rn
     known, space, d = _Known(problem, z, heights, mixture), problem.space, z.shape[1]
     for from_prior, around in _PASSES:
         wide = space.unconstrain(space.sample(rng, from_prior * min(max(2000 * d * d, 8000), 50_000)), rng)
-        leads = _leads(known, np.vstack([wide, _scattered(z, around * 3000 * min(d, 4), rng)]))
+        near = _scattered(z, around * 3000 * min(d, 4), rng)
+        # Ranked together, the slopes of the known mode would crowd out those of a distant one.
+        leads = np.vstack([_leads(known, wide), _leads(known, near)])
         widths = np.ptp(np.quantile(wide[:500], [0.25, 0.75], axis=0), axis=0) / 20 + np.zeros(leads.shape)
         summits = _climb(known, leads, widths, rng)
         if missed := _weigh(known, _spread(problem, summits, known.threshold, rng), rng):

@@ -22,9 +22,10 @@ from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
 from anysampler.montecarlo.weights import effective_size, normalised, resample
 
-_MEMORY_BETWEEN_STAGES = 0.25
-_MOVES_BETWEEN_FITS = 12
 MORE_MODES = "every search finds another mode"
+_MEMORY_BETWEEN_STAGES = 0.25
+# A mixture that was fitted before the particles spread out holds them back.
+_MOVES_BETWEEN_FITS = 12
 _LEAPING_SHARE = 0.12
 
 
@@ -42,7 +43,6 @@ class Population(NamedTuple):
     easy: bool = False
     origin: Array = np.empty(0)
     """The `measures` when this stage began."""
-    stayed: Array = np.empty(0)
     moves: int = 0
     mixed: bool = True
     rounds: int = 0
@@ -74,10 +74,7 @@ class Tempering:
         else:
             now = self._fit(now, np.ones(self.particles), rng)
         for _ in range(_MOVES_BETWEEN_FITS):
-            before = now
-            now, fresh, accepted = self._move(problem, now, rng)
-            now = self._adapt(now, fresh, accepted)
-            now = now._replace(mixed=self._has_mixed(before, now))
+            now = self._judge(self._adapt(*self._move(problem, now, rng)))
             if self._stage_is_over(now):
                 return self._end_round(problem, now, rng) if now.beta == 1 else now._asdict()
         return now._asdict()
@@ -111,7 +108,6 @@ class Tempering:
             beta=beta,
             betas=np.append(now.betas, beta),
             origin=measures(now.z[chosen], now.log_likelihood[chosen]),
-            stayed=np.ones(self.particles, bool),
             moves=0,
         )
 
@@ -119,6 +115,7 @@ class Tempering:
         """One Metropolis move of every particle; which were fresh draws; and which were accepted."""
         n = self.particles
         fresh = rng.random(n) < now.fresh
+        # No one stride suits both a funnel's mouth and its neck.
         stride = np.where(fresh, 1.0, np.minimum(now.stride * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
         z, log_ratio = np.empty_like(now.z), np.empty(n)
         for name, half in self.halves().items():
@@ -133,7 +130,6 @@ class Tempering:
             z=np.where(accepted[:, None], z, now.z),
             log_prior=np.where(accepted, log_prior, now.log_prior),
             log_likelihood=np.where(accepted, log_likelihood, now.log_likelihood),
-            stayed=now.stayed & ~accepted,
             moves=now.moves + 1,
         )
         return moved, fresh, accepted
@@ -149,21 +145,16 @@ class Tempering:
     def _adapt(self, now: Population, fresh: Array, accepted: Array) -> Population:
         fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
         return now._replace(
+            # Where the mixture fits, one fresh draw does the work of many short steps.
             fresh=float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
             stride=float(np.clip(now.stride * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
             # Trying more components costs more than it saves while one is doing this well.
             easy=bool(fresh_rate > 0.55 and len(now.mixtures["second"]["shares"]) == 1),
         )
 
-    def _has_mixed(self, before: Population, now: Population) -> bool:
-        last = now.beta == 1
-        allowed = self.final_memory if last else _MEMORY_BETWEEN_STAGES
-        # A population that lags behind its target gains likelihood at every move.
-        gains = np.sign(now.log_likelihood - before.log_likelihood)
-        climbing = not last and gains.sum() > 2.5 * np.linalg.norm(gains)
-        if climbing or now.stayed.mean() * (3 if last else 1) > allowed:
-            return False
-        return memory(now.origin, measures(now.z, now.log_likelihood), tails=last) <= allowed
+    def _judge(self, now: Population) -> Population:
+        left = memory(now.origin, measures(now.z, now.log_likelihood), tails=now.beta == 1)
+        return now._replace(mixed=left <= (self.final_memory if now.beta == 1 else _MEMORY_BETWEEN_STAGES))
 
     def _stage_is_over(self, now: Population) -> bool:
         return now.mixed or now.moves >= (self.stage_moves if now.beta < 1 else self.final_moves)

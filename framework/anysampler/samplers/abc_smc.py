@@ -22,11 +22,15 @@ from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.weights import effective_size, normalised, resample
 
 _PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
-# A proposal is this much wider than the last population. Part is wider still, to keep the weights even.
+# A proposal is this much wider than the last population, or its weights collapse in many dimensions. Part is
+# wider still, for the tails that the closest simulations understate.
 _WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
 _MOST_REFITS = 3
-# A generation that shrinks the proposal's log volume by less than this has stalled.
+# If the proposal's log volume shrinks by less than this, only a larger generation will get any closer.
+# After two such stalls, more generations only chase luck, until the weights collapse.
 _STALL = 0.25
+# Larger batches overshoot the point at which there are enough draws within a tolerance.
+_BATCH_TO_A_TOLERANCE = 4000
 
 
 class Generation(NamedTuple):
@@ -88,7 +92,7 @@ class AbcSmc(Approximate):
 
     def _simulate(self, problem: Problem, now: Generation, rng: Rng) -> Generation:
         left = self._budget() - now.total if now.final else now.size - now.simulated
-        most = min(problem.summary_batch, 4000 if self.tolerance is not None else left)
+        most = min(problem.summary_batch, _BATCH_TO_A_TOLERANCE if self.tolerance is not None else left)
         z, p, log_prior = _propose(problem, now, problem.budget.afford(min(left, most)), rng)
         summaries = problem.summaries(p, rng)
         # A given tolerance needs units that stay put; otherwise each generation rescales the summaries.
@@ -125,11 +129,9 @@ class AbcSmc(Approximate):
         adapted = _adapt(now, chosen, clip, rng)
         stalls = now.stalls + 1 if adapted.volume > now.volume - _STALL else 0
         size = now.size * (2 if stalls else 1)
-        if self.tolerance is None:
-            final = stalls == 2 or now.total + size > self._budget() / 2
-        else:
-            cost = 2 * self.draws * now.simulated / (now.accepted + 1e-9)
-            final = now.accepted >= wanted / 2 or cost < 2 * size
+        spent = stalls == 2 or now.total + size > self._budget() / 2
+        # Once it is fitted mostly to draws within the tolerance, a proposal has little left to learn.
+        final = spent if self.tolerance is None else now.accepted >= wanted / 2
         history = np.vstack([now.history, [now.total, chosen["distance"][-1]]])
         emptied = adapted._replace(simulated=0, accepted=0, pool={}, previous=now.pool)
         return emptied._replace(size=size, final=final, stalls=stalls, history=history)

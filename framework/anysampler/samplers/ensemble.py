@@ -13,7 +13,8 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
 
-_MOVE_SHARES, _MOVE_SHARES_AMONG_MODES = (0.6, 0.3, 0.1), (0.4, 0.2, 0.4)
+# Differential evolution, stretch, and a jump to the pilot's mixture, which crosses modes and ridges at once.
+_MOVE_SHARES, _MOVE_SHARES_WITH_NO_PILOT = (0.4, 0.2, 0.4), (0.7, 0.3, 0)
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
 _WALKERS_APART = 0.05
 
@@ -46,16 +47,14 @@ class Emcee(Chains):
         z, log_posterior = now.own["z"].copy(), now.own["log_posterior"].copy()
         path = np.empty((int(record.sum()), *z.shape))
         densities = np.empty(path.shape[:3])
-        # A whole difference between two walkers carries a third to another mode, if that has the same shape.
-        moves = [emcee.moves.DEMove(), emcee.moves.StretchMove(), emcee.moves.DEMove(gamma0=1.0)]
-        multimodal = now.pilot and len(now.pilot["mixture"]["shares"]) > 1
-        shares = _MOVE_SHARES_AMONG_MODES if multimodal else _MOVE_SHARES
+        moves = [emcee.moves.DEMove(), emcee.moves.StretchMove()]
+        shares = _MOVE_SHARES if now.pilot else _MOVE_SHARES_WITH_NO_PILOT
         for chain in range(self.chains):
             stream = np.random.RandomState(rng.integers(2**32, size=4))
             model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
             walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
             for marked, move in zip(record, rng.choice(3, len(record), p=shares), strict=True):
-                if move == 2 and multimodal and now.pilot:
+                if move == 2 and now.pilot:
                     jump(problem, now.pilot, walkers.coords, walkers.log_prob, rng)
                 else:
                     walkers, _ = moves[move].propose(model, walkers)
@@ -72,15 +71,11 @@ class Emcee(Chains):
 
     def doubt(self, problem: Problem, kept: Params) -> str:
         """Pooling an ensemble hides walkers that are stuck, or that keep to a mode of their own."""
-        advice = "Raise `max_steps`, or use smc."
-        continuous = [
-            kept[it.name] for it in problem.space.free if it.example.dimension and not it.example.discrete
-        ]
-        if continuous and (stuck := np.count_nonzero(np.diff(continuous[0][:, :, 0]).any(axis=1) == 0)):
-            return f"{stuck} of {len(continuous[0])} walkers never moved. {advice}"
         for name, values in kept.items():
-            x = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=(0, 1)))
+            # Clipping tames heavy tails. It takes under one walker's share, so that one stray still shows.
+            x = np.clip(values, *np.quantile(values, [0.5 / len(values), 1 - 0.5 / len(values)], axis=(0, 1)))
             apart = x.mean(axis=1).var(axis=0) / (x.var(axis=(0, 1)) + 1e-12 * x.mean(axis=(0, 1)) ** 2)
             if (apart > _WALKERS_APART).any():
-                return f"the walkers have not mixed in {name.strip('_').replace('_', ' ')}. {advice}"
+                label = name.strip("_").replace("_", " ")
+                return f"the walkers have not mixed in {label}. Raise `max_steps`, or use smc."
         return ""

@@ -27,6 +27,7 @@ class Gibbs(Chains):
 
     def walk(self, problem: Problem, now: Walk, record: Array, rng: Rng) -> tuple[State, list[Params]]:
         space, own, sliced = problem.space, dict(now.own), _sliced(problem)
+        # The pilot can fall short of a funnel's neck, so the directions are learnt again as the chains grow.
         if len(sliced) and now.steps >= max(64, 2 * own["adapted"]):
             past = {name: x.reshape(-1, x.shape[2]) for name, x in now.after_warm_up().items()}
             own["directions"] = _directions(space.unconstrain(space.complete(past), rng), sliced)

@@ -3,7 +3,7 @@
 It starts coarse, over the prior. From then on only the cells with any mass are split, and the grid floods
 outwards from them. It is fine enough when the log density is nearly straight from cell to cell and the last
 split left the evidence as it was. Then a search looks for other modes, which the grid floods from too, and
-must resolve. A draw is a point of a cell, corrected by a Metropolis step for the slope inside it.
+must resolve. A draw is one of two points in random cells, chosen to allow for the slope inside them.
 """
 
 from typing import NamedTuple
@@ -88,7 +88,9 @@ class Grid(Sampler):
         heavy = _heavy(lattice)
         log_evidence = float(log_sum(lattice.values) + np.log(lattice.width).sum())
         coarse = _curvature(lattice, heavy) > _allowed_curvature(problem)
+        # A spike that a search found can fall between the cells' centres, and add no curvature.
         unresolved = ~(lattice.values_at(lattice.cells_at(now.seeds)) > now.heights - 3)
+        # A step in the likelihood has little curvature, but moves the evidence.
         changed = abs(log_evidence - now.log_evidence) > _EVIDENCE_CHANGE
         if not coarse.any() and (unresolved.sum() > len(unresolved) / 20 or changed):
             coarse[:] = True
@@ -115,7 +117,8 @@ class Grid(Sampler):
             z[barred] = lattice.points(lattice.cells[at[barred]])
             log_prior[barred], log_likelihood[barred] = problem.log_densities(z[barred])
         excess = np.where(barred, -1e300, log_prior + log_likelihood - lattice.values[at])
-        chosen = np.arange(n) + n * (-rng.standard_exponential(n) < excess[n:] - excess[:n])
+        # Barker's rule makes half the correction for the slope, which offsets the midpoint rule's own error.
+        chosen = np.arange(n) + n * (rng.logistic(size=n) < excess[n:] - excess[:n])
         return {"z": z[chosen], "log_likelihood": log_likelihood[chosen]}
 
     def progress(self, problem: Problem, state: State) -> float:
