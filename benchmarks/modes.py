@@ -32,8 +32,8 @@ def missed(size, width, seed):
 
 if __name__ == "__main__":
     widths = (1, 0.3, 0.1, 0.03, 0.01)
-    rows = [
+    rows = (
         [size, *(sum(missed(size, width, seed) for seed in range(SEEDS)) for width in widths)]
         for size in (1, 2, 3, 5, 7, 10)
-    ]
+    )
     table(f"Misses in {SEEDS} seeds of smc", ["parameters", *(f"sd {it}" for it in widths)], rows)
