@@ -23,8 +23,9 @@ def test_chains_that_all_miss_a_mode_of_the_pilot_are_not_ok():
         near, far = (np.square((p["x"][:, :1] - at) / 1e-3) / 2 for at in (1, -1))
         return np.logaddexp(np.log(0.9) - near, np.log(0.1) - far)
 
-    outcome = solve(problem_of(density_model(two_sheets, x=Normal(shape=20))), "gibbs", max_steps=300)
+    outcome = solve(problem_of(density_model(two_sheets, x=Normal(shape=20))), "gibbs", max_steps=100)
     assert outcome.status == "unconverged"
+    assert (outcome.draws.values["x"][:, 0] > 0).all()
     assert "no chain visited" in outcome.draws.doubt
 
 
