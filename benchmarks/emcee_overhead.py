@@ -7,6 +7,7 @@ from measure import best, table
 from anysampler import HalfNormal, Model, Normal, Table
 from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
+from anysampler.montecarlo.chains import Walk
 from anysampler.samplers.ensemble import Emcee
 
 STEPS, WALKERS = 200, 32
@@ -42,7 +43,7 @@ def by_hand(x, y, rng):
 def through_anysampler(x, y, rng):
     problem, sampler = TableProblem.build(Line(), Table({"x": x, "y": y}), Scaled()), Emcee()
     starts = {"slope": rng.normal(2, 0.01, (4 * WALKERS, 1)), "sigma": rng.normal(1, 0.01, (4 * WALKERS, 1))}
-    state = {"own": sampler.begin(problem, starts, {}, rng)}
+    state = Walk(sampler.begin(problem, starts, None, rng))
     return lambda: sampler.walk(problem, state, np.ones(STEPS, bool), rng)
 
 

@@ -27,7 +27,7 @@ _SEARCHED_AROUND = 1000
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
 _CURVATURE, _CURVATURE_OF_STEPS = 0.5, 0.03
-_EVIDENCE_CHANGE = 0.01
+_EVIDENCE_CHANGE, _LEAST_ERROR = 0.01, 0.001
 _MOST_SPLITS = 55
 
 
@@ -104,7 +104,9 @@ class Grid(Sampler):
         further = _search(problem, now, lattice, rng) if fine else None
         if further and len(now.finds) < MOST_FINDS:
             return further._asdict()
-        ending = {"finished": True, "fine": fine and not further, "log_evidence": log_evidence}
+        # The change at the last split cannot show the cells that were left out.
+        error = max(abs(log_evidence - now.log_evidence), _LEAST_ERROR)
+        ending = {"finished": True, "fine": fine and not further, "evidence": [log_evidence, error]}
         return ending | self._draw(problem, lattice, rng)
 
     def _draw(self, problem: Problem, lattice: Lattice, rng: Rng) -> State:
@@ -130,7 +132,8 @@ class Grid(Sampler):
         p, _ = problem.space.constrain(state["z"])
         log_density = problem.space.log_prior(p) + state["log_likelihood"]
         if state["fine"]:
-            return Draws(p, log_density=log_density, log_evidence=state["log_evidence"])
+            evidence, error = state["evidence"]
+            return Draws(p, log_density=log_density, log_evidence=evidence, log_evidence_se=error)
         doubt = f"{self.max_points:,} points are too few for this posterior. Use smc, or raise `max_points`."
         return Draws(p, log_density=log_density, ess=float("nan"), doubt=doubt)
 
