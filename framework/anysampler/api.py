@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,10 +17,11 @@ from anysampler.execution.run import run_plan
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan
 from anysampler.results import netcdf
-from anysampler.results.fit_set import FitSet
 from anysampler.results.labels import typed
+from anysampler.results.notebook import fits_panel
 from anysampler.results.predict import predict
 from anysampler.results.recognition import Models
+from anysampler.results.run import Run
 from anysampler.results.simulate import simulate as simulate_config
 from anysampler.results.statuses import warn_if_untrusted
 from anysampler.storage import folder
@@ -35,7 +36,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any] | Config
 
 
-class Result(FitSet):
+class Result(Run):
     """One fit or a whole study."""
 
     def predict(
@@ -44,24 +45,43 @@ class Result(FitSet):
         """Predictive means and intervals for each row; or a row for each of `draws` (the `best`) draws."""
         return self.typed(predict(self, table, draws, best)[0], others=True)
 
-    def to_datatree(self) -> DataTree:
-        """What posterior.nc holds. For a single fit, ArviZ takes it as it is."""
+    def to_datatree(
+        self,
+        *,
+        log_likelihood: bool = False,
+        predictive: bool = False,
+        groups: bool = False,
+        draws: int | None = None,
+    ) -> DataTree:
+        """The draws for ArviZ, thinned to `draws`; with `log_likelihood`, and predictions beside the data.
+
+        With no argument it is what posterior.nc holds. With any, a study has a dimension for its groups.
+        """
         from xarray import Dataset, DataTree
 
+        from anysampler.results.arviz import arviz_groups
+
+        if log_likelihood or predictive or groups or draws is not None:
+            found = arviz_groups(self, log_likelihood, predictive, draws)
+        else:
+            found = {name: Dataset(it) for name, it in netcdf.groups(self.fits).items()}
         attrs = netcdf.attributes(self.manifest, self.fits)
-        groups = {name: Dataset(it, attrs=attrs) for name, it in netcdf.groups(self.fits).items()}
-        return DataTree.from_dict({"/": Dataset(attrs=attrs), **groups})
+        found = {"/": Dataset(), **found}
+        return DataTree.from_dict({name: it.assign_attrs(attrs) for name, it in found.items()})
 
     def plot_names(self) -> list[str]:
         from anysampler.report import plots
 
         return list(plots(self))
 
-    def plot(self, name: str) -> Figure:
-        """Any figure of the report."""
+    def plot(self, name: str, **options: Any) -> Figure:
+        """Any figure of the report.
+
+        Those of parameters take `parameters`. `predictive` takes `x`, `by`, `stat`, `response` and `bins`.
+        """
         from anysampler.report import draw
 
-        return draw(self, name)
+        return draw(self, name, options)
 
     def report(self, out: PathLike | None = None) -> Path:
         """Write report.html and figures/, by default into the run folder, and return the page's path."""
@@ -78,6 +98,9 @@ class Result(FitSet):
         shown = summary.to_string(index=False, max_rows=30) if len(summary) else self.fits[0].message
         return f"<Result: {count}, {self.status}>\n{shown}"
 
+    def _repr_html_(self) -> str:
+        return fits_panel(self)
+
 
 def fit(
     model: str | Model | type[Model] | Mapping[str, Any],
@@ -88,6 +111,8 @@ def fit(
     priors: Mapping[str, Any] = {},
     fixed: Mapping[str, Any] = {},
     sweep: Mapping[str, Sequence[Any]] = {},
+    comparison: Mapping[str, Any] | None = None,
+    population: Mapping[str, Any] | None = None,
     draws: int | None = None,
     seed: int | None = None,
     out: PathLike | None = None,
@@ -98,10 +123,11 @@ def fit(
     progress: bool = True,
     **data: Any,
 ) -> Result:
-    """Fit a model to a table, which is a path, a DataFrame or a dict of arrays.
+    """Fit a model to a table, which is a path, a pattern, a list of those, a DataFrame or a dict of arrays.
 
-    A model, sampler or discrepancy is a name, an instance, or a dict like its section of a config. Other
-    keywords are those of `[data]`: `by`, `keep`, `where`, `columns` and so on. See `run` for the rest.
+    A model, sampler or discrepancy is a name, an instance, or a dict like its section of a config, as are
+    `comparison` and `population`. Other keywords are those of `[data]`: `by`, `keep`, `where`, `columns` and
+    so on. See `run` for the rest.
     """
     named = {"model": model, "sampler": sampler, "discrepancy": discrepancy}
     settings: dict[str, Any] = {
@@ -119,6 +145,8 @@ def fit(
         "sweep": sweep,
         "seed": seed,
     }
+    sections = {"comparison": comparison, "population": population}
+    settings |= {name: it for name, it in sections.items() if it is not None}
     return run(
         settings, out, workers=workers, client=client, overwrite=overwrite, report=report, progress=progress
     )
@@ -142,9 +170,8 @@ def run(
     """
     if report and not out:
         raise InputError("a report needs a run folder: give `out`.")
-    result = run_plan(
+    result = fitted(
         Plan.of(as_config(config).having(changes)),
-        Result,
         Pool(workers, client),
         Path(out) if out else None,
         overwrite=overwrite,
@@ -155,26 +182,43 @@ def run(
     return result
 
 
+def fitted(plan: Plan, pool: Pool, out: Any, then: Callable[[Result], object], **more: Any) -> Result:
+    """`run_plan`, with a result that knows its plan, and so the table's other columns."""
+
+    def finish(result: Result) -> None:
+        result.plan = plan
+        then(result)
+
+    return run_plan(plan, Result, pool, out, then=finish, **more)
+
+
 def load(
-    run_folder: PathLike, model: Model | type[Model] | None = None, *, project: PathLike | None = None
+    run_folder: PathLike,
+    model: Model | type[Model] | None = None,
+    *,
+    project: PathLike | None = None,
+    table: Source | None = None,
 ) -> Result:
     """Open a run folder, running no code from it.
 
     To predict or plot with a model that is neither installed nor in a file, pass it as `model`. `project` is
-    the config's folder, for a run that has been moved away from it.
+    the config's folder, for a run that has been moved away from it. `table` is the fitted table, for its
+    other columns, if it does not lie in that folder.
     """
-    result = opened(run_folder, project)
+    result = opened(run_folder, project, table)
     if model is not None:
         result.models.adopt(model)
     warn_if_untrusted(result.fits)
     return result
 
 
-def opened(run_folder: PathLike, project: PathLike | None = None) -> Result:
+def opened(run_folder: PathLike, project: PathLike | None = None, table: Source | None = None) -> Result:
     path = Path(run_folder)
     manifest, fits, study_tables = folder.read(path)
     models = Models(manifest, folder=path, project=Path(project) if project else None)
-    return Result(manifest, fits, study_tables, models, path)
+    result = Result(manifest, fits, study_tables, models, path)
+    result.source = table
+    return result
 
 
 def simulate(config: ConfigLike, changes: Mapping[str, Any] = {}) -> tuple[DataFrame, DataFrame]:

@@ -25,7 +25,7 @@ def figures(study: Study) -> dict[str, Plot]:
     # A column that shares its name with a label has gained an underscore.
     own = table.drop(columns=names).rename(columns=lambda column: column.removesuffix("_"))
     parts = list(own.groupby([table[name] for name in names], sort=False)) if names else [((), own)]
-    fits = [(", ".join(f"{k} = {v}" for k, v in zip(names, key, strict=True)), part) for key, part in parts]
+    fits = [(", ".join(map(_named, names, key)), part) for key, part in parts]
     most = max(len(part) for _, part in fits[:_MOST_FITS])
     caption = (
         "Shrinkage. Each group's rate from its own data alone (independent) and under the model "
@@ -38,6 +38,10 @@ def figures(study: Study) -> dict[str, Plot]:
     if len(fits) > _MOST_FITS:
         caption += f" It shows the first {_MOST_FITS} of {len(fits):,} fits."
     return {"shrinkage": Plot(caption, partial(_draw, fits[:_MOST_FITS], most))}
+
+
+def _named(key: str, value: object) -> str:
+    return str(value) if key.endswith(".name") else f"{key} = {value}"
 
 
 def _draw(fits: list[tuple[str, DataFrame]], most: int, figure: Figure) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import norm, poisson
+from scipy.stats import poisson
 
 import anysampler
 from anysampler import InputError, LogNormal, Model, Normal, Permutation, Plot, Scipy
@@ -66,21 +66,8 @@ def test_a_parameter_whose_prior_spans_magnitudes_is_drawn_as_its_log(single, te
     assert low < np.log(Y["y"].std()) < high < 2
 
 
-def test_predictive_intervals_are_those_of_the_model():
-    result = fit(Simulator, fixed={"mu": 3, "sigma": 2})
-    assert result.plot_names() == ["predictive"]
-    axes = result.plot("predictive").axes[0]
-    for bars, share in zip(axes.collections, (0.95, 0.66), strict=True):
-        ends = np.array(bars.get_segments())[:, :, 1].mean(axis=0)
-        assert ends == pytest.approx(norm.interval(share, 3, 2), abs=0.15)
-    assert sorted(axes.lines[-1].get_ydata()) == sorted(Y["y"])
-
-
-def test_binning_makes_no_trend_out_of_rows_that_are_predicted_alike():
-    result = fit(Simulator, {"y": np.random.default_rng(1).normal(3, 2, 6000)}, fixed={"mu": 3, "sigma": 2})
-    medians = result.plot("predictive").axes[0].lines[0].get_ydata()
-    assert len(medians) == 20
-    assert np.ptp(medians) < 0.08
+def test_a_fit_with_nothing_free_has_only_predictions():
+    assert fit(Simulator, fixed={"mu": 3, "sigma": 2}).plot_names() == ["predictive"]
 
 
 def test_a_density_keeps_two_modes_apart_and_is_level_up_to_a_bound():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from anysampler.cli.arguments import parser
-from anysampler.core.errors import InputError, refusing_exit
+from anysampler.core.errors import InputError, in_command, refusing_exit
 
 REFUSED, INTERRUPTED = 2, 130
 
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        with refusing_exit():
+        with in_command(), refusing_exit():
             return import_module(f"anysampler.cli.{options.module}").run(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -37,15 +37,18 @@ def parser() -> ArgumentParser:
 
     for name, purpose in (
         ("check", "test that a config's model and sampler are right, on data of its design"),
-        ("recover", "simulate and refit, to see how well parameters and models are recovered"),
+        ("recover", "simulate from a config's priors or a run's fitted values, and see what refits recover"),
     ):
         refitting = command(name, purpose)
-        _config(refitting)
+        _config(refitting, "CONFIG|RUN" if name == "recover" else "CONFIG")
         _running(refitting, "the folder for tables and figures; by default one in runs/")
         refitting.add_argument(
             "--simulations", type=int, metavar="N", help="for each variant; by default 100"
         )
         refitting.add_argument("--overwrite", action="store_true", help="replace the results in the folder")
+    refitting.add_argument(
+        "--project", type=Path, metavar="DIR", help="a RUN's config folder, if it has moved"
+    )
 
     report = command("report", "write a run's report.html and figures/")
     _run(report)
@@ -64,10 +67,13 @@ def _run(command: ArgumentParser) -> None:
     command.add_argument(
         "--project", type=Path, metavar="DIR", help="the config's folder, if the run has left it"
     )
+    command.add_argument(
+        "--table", type=Path, metavar="FILE", help="the fitted table, if it is not in the config's folder"
+    )
 
 
-def _config(command: ArgumentParser) -> None:
-    command.add_argument("config", type=Path, metavar="CONFIG")
+def _config(command: ArgumentParser, name: str = "CONFIG") -> None:
+    command.add_argument("config", type=Path, metavar=name)
     command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as in fixed.lr=0.5")
 
 
@@ -80,12 +86,16 @@ def _running(command: ArgumentParser, out: str) -> None:
 
 def configured(options: Any) -> Any:
     """The config that a command names, with its `--set` and `--sampler` applied."""
-    from anysampler.planning.config import Config, assignment
+    from anysampler.planning.config import Config
 
-    changes = dict(map(assignment, options.set))
-    if getattr(options, "sampler", None):
-        changes["sampler.name"] = options.sampler
-    return Config.read(options.config).having(changes)
+    return Config.read(options.config).having(changes(options))
+
+
+def changes(options: Any) -> dict[str, Any]:
+    from anysampler.planning.config import assignment
+
+    sampler = getattr(options, "sampler", None)
+    return dict(map(assignment, options.set)) | ({"sampler.name": sampler} if sampler else {})
 
 
 def simulating(options: Any) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from anysampler.api import Result
+from anysampler.api import Result, fitted
 from anysampler.cli.arguments import configured
 from anysampler.cli.display import say, show_results
 from anysampler.execution.pools import Pool
-from anysampler.execution.run import run_plan
 from anysampler.planning.plan import Plan
 
 
@@ -24,6 +23,4 @@ def run(options: Namespace) -> int:
 
     out = options.out or Path("runs").joinpath
     pool = Pool(options.workers, options.scheduler)
-    return int(
-        not run_plan(plan, Result, pool, out, overwrite=options.overwrite, tell=say, then=answer).trusted
-    )
+    return int(not fitted(plan, pool, out, answer, overwrite=options.overwrite, tell=say).trusted)

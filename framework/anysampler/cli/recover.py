@@ -2,13 +2,15 @@
 
 from argparse import Namespace
 
-from anysampler.cli.arguments import configured, simulating
+from anysampler.api import opened
+from anysampler.cli.arguments import changes, simulating
 from anysampler.cli.display import say, show_table
 from anysampler.testing.commands.recover import confusion_matrix, recover
 
 
 def run(options: Namespace) -> int:
-    recovered = recover(configured(options), **simulating(options))
+    source = opened(options.config, options.project) if options.config.is_dir() else options.config
+    recovered = recover(source, changes=changes(options), **simulating(options))
     for note in recovered.notes:
         say(note)
     if "recovery" in recovered.tables:

@@ -6,6 +6,6 @@ from anysampler.api import opened
 
 
 def run(options: Namespace) -> int:
-    result = opened(options.run, project=options.project)
+    result = opened(options.run, options.project, options.table)
     print(f"Report: {result.report()}")
     return int(not result.trusted)

@@ -6,11 +6,13 @@ import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 """Where installed code lives."""
 _NOT_THE_USERS = (str(Path(__file__).parents[1]), *LIBRARIES, "<frozen")
+_IN_COMMAND = ContextVar("in_command", default=False)
 
 
 class InputError(ValueError):
@@ -27,6 +29,20 @@ class ArithmeticFault(ModelError):
 
 class UntrustedFit(UserWarning):
     """Some fit ended `unconverged` or `failed`."""
+
+
+def argument(flag: str, keyword: str) -> str:
+    """How a message names an argument: as a flag on the command line, and as a keyword in Python."""
+    return flag if _IN_COMMAND.get() else keyword
+
+
+@contextmanager
+def in_command() -> Iterator[None]:
+    token = _IN_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMMAND.reset(token)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

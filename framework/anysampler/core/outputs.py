@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from anysampler.core.arrays import Data, Params
+from anysampler.core.errors import unknown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +47,18 @@ class Study:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure that is drawn only on demand. `draw` fills, and may resize, an empty matplotlib figure."""
+    """A figure that is drawn only on demand. `draw` fills, and may resize, an empty matplotlib figure.
+
+    Its keyword-only arguments, which need defaults, are the options of ``result.plot``.
+    """
 
     caption: str
     draw: Callable[[Figure], object]
+
+    def having(self, options: Mapping[str, Any]) -> Plot:
+        arguments = inspect.signature(self.draw).parameters.values() if options else ()
+        known = [it.name for it in arguments if it.kind is it.KEYWORD_ONLY]
+        for name in options:
+            if name not in known:
+                raise unknown("option", name, known)
+        return replace(self, draw=partial(self.draw, **options))

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from anysampler.core.errors import InputError, unknown
+from anysampler.core.limits import require_at_most
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -10,12 +14,40 @@ if TYPE_CHECKING:
 
 WIDTH = 6.5
 """Of a page's text, in inches."""
+_MOST_CHOSEN = 60
 
 
 def short(label: str, most: int = 32) -> str:
     """Without its middle if it is long, since long names tend to differ at either end."""
     label = " ".join(label.split())
     return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"
+
+
+def titled(labels: Mapping[str, str]) -> str:
+    """A model or sampler by its name alone, and any other label with its key, as in "Dual, sigma = 2"."""
+    return ", ".join(f"{key_of(key)} = {it}" if key_of(key) else it for key, it in labels.items())
+
+
+def key_of(label: str) -> str:
+    """What a figure calls a label: a swept key without its section, and nothing for a swept name."""
+    section, _, key = label.partition(".")
+    if section not in ("data", "model", "priors", "fixed", "discrepancy", "sampler") or not key:
+        return label
+    return "" if key == "name" else key
+
+
+def chosen(names: Sequence[str], parameters: str | Sequence[str]) -> list[str]:
+    """Those of `names` that the option `parameters` asks for, in its order. `p` stands for every `p[...]`."""
+    asked = [parameters] if isinstance(parameters, str) else parameters
+    if not isinstance(asked, Iterable) or not all(isinstance(it, str) for it in asked):
+        raise InputError(f"parameters = {parameters!r}: give a list of names.")
+    found = []
+    for one in asked:
+        if not (matches := [name for name in names if name == one or name.startswith(f"{one}[")]):
+            raise unknown("parameter", one, names if "[" in one else (it.partition("[")[0] for it in names))
+        found += matches
+    require_at_most(_MOST_CHOSEN, len(set(found)), "values in a figure", "Choose fewer `parameters`.")
+    return list(dict.fromkeys(found))
 
 
 def panels(

@@ -38,6 +38,7 @@ class Table(dict[str, Array]):
         origin: str = "the table",
         lines: Array | None = None,
         headers: Mapping[str, str] = {},
+        files: Array | None = None,
     ) -> None:
         super().__init__({name: np.asarray(values) for name, values in columns.items()})
         self.origin = origin
@@ -45,6 +46,8 @@ class Table(dict[str, Array]):
         """Each row's number as the user sees it."""
         self.headers = dict(headers)
         """The file's name for each column."""
+        self.files = files
+        """Each row's origin, in a table that was read from several files."""
 
     @property
     def rows(self) -> int:
@@ -57,13 +60,15 @@ class Table(dict[str, Array]):
         row = int(np.argmin(holds))
         value = self[column][row].item()
         shown = "blank" if value == "" or value != value else repr(value)
-        place = f"{self.origin}, row {self.lines[row]}, column {self.headers.get(column, column)!r}"
+        origin = self.origin if self.files is None else self.files[row]
+        place = f"{origin}, row {self.lines[row]}, column {self.headers.get(column, column)!r}"
         raise InputError(f"{place} ({shown}): {otherwise}")
 
     def having(self, columns: Mapping[str, Array]) -> "Table":
         """A copy with these columns replaced."""
-        return Table({**self, **columns}, self.origin, self.lines, self.headers)
+        return Table({**self, **columns}, self.origin, self.lines, self.headers, self.files)
 
     def subset(self, index: Array | slice) -> "Table":
         columns = {name: values[index] for name, values in self.items()}
-        return Table(columns, self.origin, self.lines[index], self.headers)
+        files = None if self.files is None else self.files[index]
+        return Table(columns, self.origin, self.lines[index], self.headers, files)

@@ -21,8 +21,9 @@ from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import preflight
 from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.config import Config
+from anysampler.planning.figures import ReportOptions, report_options
 from anysampler.planning.variants import Variant, variants
-from anysampler.tables import Dataset, Selection, read
+from anysampler.tables import Dataset, Selection, located, read
 
 T = TypeVar("T")
 
@@ -79,7 +80,7 @@ class Plan:
         Without `tried`, a faulty model is not refused: the testing kit reports its faults itself.
         """
         (found, rivals), cache = variants(config), dict[str, Dataset]()
-        selections, datasets = [], []
+        report, selections, datasets = report_options(config.settings.get("report", {})), [], []
         for variant, (_, settings) in zip(found, config.combinations(), strict=True):
             source, selection = _data_section(settings.get("data", {}), config.base)
             columns = guarded(variant.model.table_columns)
@@ -87,7 +88,7 @@ class Plan:
             for name in fill:
                 if name not in columns:
                     raise InputError(f"the model's response: {unknown('column', name, columns)}")
-            key = repr((source if isinstance(source, Path) else id(source), selection, columns, fill))
+            key = repr((source if isinstance(source, Path | list) else id(source), selection, columns, fill))
             if key not in cache:
                 cache[key] = read(source, selection, columns, fill=fill if simulating else ())
             selections.append(selection)
@@ -97,6 +98,16 @@ class Plan:
         found = _restricted(found, datasets, rivals)
         for variant, dataset in zip(found, datasets, strict=True):
             _on_some_group(variant, dataset, _try if tried and not simulating else _build)
+        if tried and not simulating:
+            with within("[report]"):
+                _require_shown(report, found, selections, datasets, rivals)
+        return cls.joining(config, found, selections, datasets)
+
+    @classmethod
+    def joining(
+        cls, config: Config, found: list[Variant], selections: list[Selection], datasets: list[Dataset]
+    ) -> "Plan":
+        """With a job for each variant and group."""
         jobs: list[Job] = []
         for at, (variant, dataset) in enumerate(zip(found, datasets, strict=True)):
             for group in dataset.groups:
@@ -136,10 +147,8 @@ def _data_section(section: Mapping[str, Any], base: Path) -> tuple[Any, Selectio
     with within("[data]"):
         for key in section.keys() - {"path", *Selection.declared}:
             raise unknown("option", key, ["path", *Selection.declared])
-        source = section.get("path")
-        if isinstance(source, str | Path):
-            source = base / Path(source).expanduser()
-        elif not hasattr(source, "keys"):
+        source = located(section.get("path"), base)
+        if not (isinstance(source, Path | list) or hasattr(source, "keys")):
             raise InputError('it needs the table\'s path, as in path = "trials.csv".')
         return source, Selection(**{key: value for key, value in section.items() if key != "path"})
 
@@ -159,6 +168,42 @@ def _restricted(found: list[Variant], datasets: list[Dataset], rivals: list[Mode
             for name in set(names) - known.keys():
                 raise InputError(f"{section}: {unknown('parameter', name, known)}")
     return [variant.restricted(names) for variant, names in zip(found, own, strict=True)]
+
+
+def _require_shown(
+    report: ReportOptions,
+    found: list[Variant],
+    selections: list[Selection],
+    datasets: list[Dataset],
+    rivals: list[Model],
+) -> None:
+    """Refuse a column, response or parameter that the report would look for in vain."""
+    responses = [name for variant in found for name in variant.model.responses()]
+    for check in report.checks():
+        if not any(it.model.defines("simulate") or it.model.defines("predict") for it in found):
+            raise InputError("predictive: the model has no `simulate` or `predict` method.")
+        for variant, selection, dataset in zip(found, selections, datasets, strict=True):
+            for name in check.columns:
+                if name not in dataset.groups[0].table and name not in variant.labels:
+                    dataset.column(selection.columns.get(name, name), dataset.groups[0])
+        headers = [it.sources[name] for it in datasets for name in responses if name in it.sources]
+        if check.response not in (None, *responses, *headers):
+            raise unknown("response", check.response, responses)
+    # The config may name parameters of the rivals that it no longer sweeps.
+    if report.parameters and not rivals:
+        own = (_on_some_group(*pair, _quantities) for pair in zip(found, datasets, strict=True))
+        known = [name for names in own for name in names]
+        for name in report.parameter_names:
+            if name not in known and name.partition("[")[0] not in known:
+                raise unknown("parameter", name, known)
+
+
+def _quantities(variant: Variant, table: Table) -> list[str]:
+    problem = variant.problem(table)
+    model, calls, p = problem.model, problem.calls, problem.space.probe
+    with np.errstate(all="ignore"):
+        derived = calls.quantities(model.derived, p, problem.data)
+        return [*p, *derived, *calls.quantities(model.latents, p, problem.data, rng=np.random.default_rng(0))]
 
 
 def _parameters(variant: Variant, table: Table) -> list[str]:

@@ -18,6 +18,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatterSciNotation
 
 from anysampler.core.outputs import Plot
+from anysampler.report.tidying import tidy
 from anysampler.storage.written import explained
 
 DPI = 150
@@ -111,6 +112,10 @@ def render(plot: Plot) -> Figure:
                 axis.set_minor_formatter(_PlainLog())
             # Ticks are made on demand, which might otherwise first come from outside the style.
             axis.get_major_ticks()
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            if tidy(figure):
+                engine.execute(figure)
     return figure
 
 
@@ -124,8 +129,6 @@ def encode(plot: Plot) -> dict[str, bytes]:
     figure = render(plot)
     # Laying out costs more than drawing, so it is done once for both formats.
     with _styled():
-        if engine := figure.get_layout_engine():
-            engine.execute(figure)
         figure.set_layout_engine(None)
     return {
         "png": _encode(figure, "png", dpi=DPI),

@@ -3,26 +3,31 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from typing import Literal, TypeAlias
+from functools import partial, wraps
+from typing import Any, Literal, TypeAlias
 
 from matplotlib.figure import Figure
 
 from anysampler.core.calls import guarded
-from anysampler.core.errors import InputError, ModelError, blaming, unknown
+from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
 from anysampler.core.outputs import Plot, Posterior, Study
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
+from anysampler.fitting.summary import entry_names
+from anysampler.planning.figures import Predictive, report_options
 from anysampler.planning.plan import describe
 from anysampler.report.canvas import render
+from anysampler.report.choices import choosing
 from anysampler.report.comparison import comparison_plots
 from anysampler.report.histories import history_plot, trace_plot
+from anysampler.report.marks import footnote
 from anysampler.report.overview import estimates_plot
 from anysampler.report.posterior import corner_plot, prior_and_posterior
-from anysampler.report.predictive import predictive_plot
-from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, varying
-from anysampler.report.vectors import vector_plots
-from anysampler.results.fit_set import FitSet
+from anysampler.report.predictive import Check
+from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, heading, varying
+from anysampler.report.replicas import responses
+from anysampler.report.vectors import entries_plot, position_plots
+from anysampler.results.run import Run
 
 Section: TypeAlias = Literal[
     "attention", "summary", "comparison", "posterior", "sampling", "priors", "predictions", "model"
@@ -35,11 +40,13 @@ _POOLED = " Each colour pools the draws of several fits, so its spread includes 
 class Catalogue:
     """A fault in a model costs only the figures that depend on it, and is kept in `faults`."""
 
-    def __init__(self, results: FitSet) -> None:
+    def __init__(self, results: Run) -> None:
         self.results = results
         self.plots: dict[str, Plot] = {}
         self.sections: dict[str, Section] = {}
         self.faults: list[tuple[Section, str]] = []
+        self.options = report_options(results.manifest.get("report", {}))
+        self.checks: dict[str, Check] = {}
         self.refusal: InputError | None = None
         """Why the model cannot be used at all."""
         try:
@@ -54,43 +61,68 @@ class Catalogue:
         if len(results.fits) > 1:
             self._study(usable)
         elif usable:
-            for name, plot in vector_plots(usable[0]).items():
+            for name, plot in position_plots(usable[0]).items():
                 self._add("summary", name, plot, usable)
-        self._distributions(usable)
+            self._add("summary", "entries", choosing(partial(entries_plot, usable[0]), ()), usable)
+        with self._excusing("posterior", "The figures of parameters"):
+            self._distributions(usable)
+        with self._excusing("predictions", "The predictions"):
+            self._predictions([] if self.refusal else usable)
         with self._excusing("model", "The model's figures"):
             for model, study in () if self.refusal else results.families("figures"):
                 with self._excusing("model", f"The figures of {type(model).__name__}"):
                     self._own(guarded(model.figures, study), study)
 
     def _study(self, fits: Sequence[Fit]) -> None:
-        self._add("summary", "estimates", estimates_plot(self.results, fits), fits)
+        estimates = choosing(partial(estimates_plot, self.results, fits), self._parameters(fits))
+        self._add("summary", "estimates", estimates, fits)
         for name, plot in comparison_plots(self.results).items():
             self._add("comparison", name, plot)
         doubtful = [fit for fit in self.results.fits if fit.status not in TRUSTED and _has_spread(fit)]
         for number, fit in enumerate(doubtful[:_MOST_DOUBTFUL], 1):
             alone, which = [Series("", [fit], "C0")], f" This is the fit of {describe(fit.labels)}."
-            self._add("attention", f"attention_{number}_corner", corner_plot(alone), [fit], which)
-            self._add("attention", f"attention_{number}_trace", trace_plot(fit), [fit], which)
+            for name, make in {
+                "corner": partial(corner_plot, alone, ""),
+                "trace": partial(trace_plot, fit),
+            }.items():
+                self._add("attention", f"attention_{number}_{name}", choosing(make, ()), [fit], which)
             self._add("attention", f"attention_{number}_history", history_plot(alone), [fit], which)
 
     def _distributions(self, fits: Sequence[Fit]) -> None:
         names = _colouring(self.results, fits)
-        series, key, note = gathered(fits, names), ", ".join(names), ""
+        series, key, note = gathered(fits, names), heading(names), ""
         if len(series) > MOST_SERIES:
             note = f" It shows the first {MOST_SERIES} of {len(series):,} variants."
             series = series[:MOST_SERIES]
         spread = [replace(it, fits=[fit for fit in it.fits if _has_spread(fit)]) for it in series]
         if spread := [it for it in spread if it.fits]:
             pooled = _POOLED * any(len(it.fits) > 1 for it in spread)
-            self._add("posterior", "corner", corner_plot(spread, key), fits, pooled + note)
-            self._add("priors", "prior_posterior", prior_and_posterior(spread, key), fits, pooled + note)
+            usual = self._parameters([fit for it in spread for fit in it.fits])
+            corner = choosing(partial(corner_plot, spread, key), usual)
+            self._add("posterior", "corner", corner, fits, pooled + note)
+            priors = choosing(partial(prior_and_posterior, spread, key), usual)
+            self._add("priors", "prior_posterior", priors, fits, pooled + note)
         if len(fits) == 1:
-            self._add("sampling", "trace", trace_plot(fits[0]), fits)
+            self._add(
+                "sampling", "trace", choosing(partial(trace_plot, fits[0]), self._parameters(fits)), fits
+            )
         self._add("sampling", "history", history_plot(series, key), fits, note)
-        if self.refusal:
-            return
-        with self._excusing("predictions", "The predictions"):
-            self._add("predictions", "predictive", predictive_plot(self.results, series, key), fits, note)
+
+    def _predictions(self, fits: Sequence[Fit]) -> None:
+        names = varying(fits, self.results.manifest["sweep"])
+        every = [it for it in gathered(fits, names) if responses(self.results, it.fits[0])]
+        note = f" It shows the first {MOST_SERIES} of {len(every):,} variants." * (len(every) > MOST_SERIES)
+        for number, options in enumerate([Predictive(), *self.options.checks()] if every else []):
+            name = f"predictive_{number}" if number else "predictive"
+            self.checks[name] = Check(self.results, every[:MOST_SERIES], heading(names), options)
+            self._add("predictions", name, self.checks[name].plot(), fits, note)
+
+    def _parameters(self, fits: Sequence[Fit]) -> list[str]:
+        """Those of the config that these fits have."""
+        asked = self.options.parameter_names
+        own = ([name, *entry_names(name, fit.entries[name])] for fit in fits if asked for name in fit.draws)
+        known = {name for names in own for name in names}
+        return [name for name in asked if name in known]
 
     def _own(self, plots: Mapping[str, Plot], study: Study) -> None:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
@@ -117,7 +149,7 @@ class Catalogue:
         if count := sum(fit.status not in TRUSTED for fit in fits):
             doubt = f"It includes {count:,} unconverged fit{'s' * (count > 1)}."
             doubt = doubt if len(fits) > 1 else "The fit is unconverged, and not to be trusted."
-            plot, note = replace(plot, draw=partial(_draw_with_warning, plot, doubt)), f"{note} {doubt}"
+            plot, note = _with_warning(plot, doubt), f"{note} {doubt}"
         self.plots[name], self.sections[name] = replace(plot, caption=f"{plot.caption}{note}"), section
 
     @contextmanager
@@ -129,13 +161,16 @@ class Catalogue:
             self.faults.append((section, f"{what} could not be made: {error}"))
 
 
-def _draw_with_warning(plot: Plot, warning: str, figure: Figure) -> None:
-    plot.draw(figure)
-    below = figure.get_supxlabel()
-    figure.supxlabel(f"{below}\n{warning}".strip(), color="#c23b00", size=9)
+def _with_warning(plot: Plot, warning: str) -> Plot:
+    @wraps(plot.draw)
+    def draw(figure: Figure, **options: Any) -> None:
+        plot.draw(figure, **options)
+        footnote(figure, warning, "#c23b00")
+
+    return replace(plot, draw=draw)
 
 
-def _colouring(results: FitSet, fits: Sequence[Fit]) -> list[str]:
+def _colouring(results: Run, fits: Sequence[Fit]) -> list[str]:
     """The labels that get colours: those of a few fits, or else of the sweep, or else of `keep`."""
     sweep, by, keep = (varying(fits, results.manifest[key]) for key in ("sweep", "by", "keep"))
     if len(fits) <= MOST_SERIES:
@@ -147,14 +182,14 @@ def _has_spread(fit: Fit) -> bool:
     return bool(fit.free) and fit.count >= FEWEST_DRAWS
 
 
-def plots(results: FitSet) -> Mapping[str, Plot]:
+def plots(results: Run) -> Mapping[str, Plot]:
     return Catalogue(results).plots
 
 
-def draw(results: FitSet, name: str) -> Figure:
+def draw(results: Run, name: str, options: Mapping[str, Any] = {}) -> Figure:
     catalogue = Catalogue(results)
     if name not in catalogue.plots:
         causes = (fault for _, fault in catalogue.faults)
         raise InputError("\n".join([str(unknown("figure", name, catalogue.plots)), *causes]))
-    with blaming(f"the figure {name}"):
-        return render(catalogue.plots[name])
+    with blaming(f"the figure {name}"), within(f"the figure {name}"):
+        return render(catalogue.plots[name].having(options))

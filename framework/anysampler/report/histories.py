@@ -11,6 +11,7 @@ from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.core.plotting import panels, short
 from anysampler.fitting.fit import Fit
+from anysampler.report.choices import noting, omitted, picked
 from anysampler.report.marks import legend, lines
 from anysampler.report.quantities import Quantity, Series, scaled
 
@@ -23,19 +24,21 @@ _CAPTIONS = {
 }
 
 
-def trace_plot(fit: Fit) -> Plot | None:
+def trace_plot(fit: Fit, parameters: str | Sequence[str] = ()) -> Plot | None:
     if fit.chains < 2 or not fit.free:
         return None
     free = [Quantity(name, it, at) for name in fit.free for at, it in enumerate(fit.entries[name] or [None])]
     # The summary starts with the free values, in this order.
     worst = np.argsort(-fit.summary["rhat"][: len(free)], kind="stable")[:_MOST_TRACES]
-    traces = {it.label: it.of(fit) for it in (scaled(free[at], [fit]) for at in np.sort(worst))}
+    shown = picked([fit], parameters) or [scaled(free[at], [fit]) for at in np.sort(worst)]
+    traces = {it.label: it.of(fit) for it in shown}
     if "log_density" in fit.scores:
         traces["log density"] = fit.scores["log_density"]
     caption = "The draws in order, with a colour for each chain. Chains that agree overlap, with no drift."
-    if len(free) > _MOST_TRACES:
+    if len(free) > _MOST_TRACES and not parameters:
         caption += f" Of {len(free):,} free values, it shows the {_MOST_TRACES} with the highest R-hat."
-    return Plot(caption, partial(_draw_traces, traces, fit.chains))
+    plot = Plot(caption, partial(_draw_traces, traces, fit.chains))
+    return plot if parameters else noting(plot, omitted([fit], shown))
 
 
 def _draw_traces(traces: dict[str, Array], chains: int, figure: Figure) -> None:

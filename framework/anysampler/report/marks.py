@@ -34,13 +34,19 @@ def legend(figure: Figure, entries: Mapping[str, Any], title: str = "") -> None:
         text.set_text(label)
 
 
+def footnote(figure: Figure, text: str, colour: str = "0.35") -> None:
+    below = figure.get_supxlabel()
+    figure.set_figheight(figure.get_figheight() + 0.15)
+    figure.supxlabel(f"{below}\n{text}".strip(), color=colour, size=9)
+
+
 def lines(series: Sequence[Series]) -> dict[str, Any]:
     return {it.label: Line2D([], [], color=it.colour) for it in series}
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
     """Rows 0, 1, ... from the top down."""
-    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
+    axes.set_yticks(range(len(labels)), [short(label, 44) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
 

@@ -9,17 +9,18 @@ from matplotlib.figure import Figure
 
 from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
-from anysampler.core.plotting import WIDTH, short
+from anysampler.core.plotting import WIDTH, panels, short
 from anysampler.fitting.fit import Fit
+from anysampler.report.choices import noting, omitted, picked
 from anysampler.report.marks import name_rows
-from anysampler.report.quantities import Quantity, Series, finite, gathered, quantities, varying
+from anysampler.report.quantities import Quantity, Series, finite, gathered, heading, quantities, varying
 from anysampler.results.fit_set import FitSet
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_DOTS = 30, 4, 1000
+_MOST_ROWS, _MOST_COLUMNS, _MOST_PANELS, _MOST_DOTS = 30, 4, 12, 1000
 
 
-def estimates_plot(results: FitSet, fits: Sequence[Fit]) -> Plot | None:
-    every = quantities(fits, derived=True)
+def estimates_plot(results: FitSet, fits: Sequence[Fit], parameters: str | Sequence[str]) -> Plot | None:
+    every = picked(fits, parameters) or quantities(fits, derived=True)
     if not every:
         return None
     sweep, keep = results.manifest["sweep"], results.manifest["keep"]
@@ -33,22 +34,23 @@ def estimates_plot(results: FitSet, fits: Sequence[Fit]) -> Plot | None:
     rows = gathered(fits, names)
     if len(rows) > _MOST_ROWS:
         caption += f", for the first {_MOST_ROWS} of {len(rows):,} variants"
-    if len(every) > _MOST_COLUMNS:
-        caption += f". It shows the first {_MOST_COLUMNS} parameters"
-    return Plot(f"{caption}.", partial(_draw_estimates, rows[:_MOST_ROWS], every[:_MOST_COLUMNS], names))
+    most = int(np.clip(sum(it.entry is None for it in every), _MOST_COLUMNS, _MOST_PANELS))
+    shown = every if parameters else every[:most]
+    plot = Plot(f"{caption}.", partial(_draw_estimates, rows[:_MOST_ROWS], shown, names))
+    return plot if parameters else noting(plot, omitted(fits, shown))
 
 
 def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str], figure: Figure) -> None:
     pitch = 0.2 if all(len(it.fits) == 1 for it in rows) else 0.28
-    figure.set_size_inches(min(WIDTH, 2.2 + 2.2 * len(shown)), max(1.7, 0.8 + pitch * len(rows)))
-    columns = figure.subplots(1, len(shown), squeeze=False)[0]
-    for axes, quantity in zip(columns, shown, strict=True):
+    height, width = max(1.2, 0.4 + pitch * len(rows)), min(WIDTH, 2.2 + 2.2 * len(shown))
+    for axes, quantity in zip(panels(figure, len(shown), _MOST_COLUMNS, height, width), shown, strict=True):
         for at, series in enumerate(rows):
             _draw_row(axes, at, [x for fit in series.fits if len(x := finite(quantity.of(fit)))])
         axes.set(xlabel=short(quantity.label, 20), yticks=[], ylim=(len(rows) - 0.4, -0.6))
         axes.locator_params(axis="x", nbins=4)
-    name_rows(columns[0], [it.label for it in rows])
-    columns[0].set_ylabel(short(", ".join(names), int(12 * figure.get_figheight())))
+        if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            name_rows(axes, [it.label for it in rows])
+            axes.set_ylabel(short(heading(names), 40))
 
 
 def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:

@@ -18,8 +18,8 @@ from anysampler.report.catalogue import Catalogue, Section
 from anysampler.report.comparison import comparisons
 from anysampler.report.listings import Listing
 from anysampler.report.opening import facts, verdict
-from anysampler.results.fit_set import FitSet
 from anysampler.results.recognition import ChangedModel
+from anysampler.results.run import Run
 from anysampler.storage.folder import files_of
 from anysampler.storage.written import PAGE, RECORDS, Written, figures_on, of_report
 
@@ -54,9 +54,11 @@ class _Part:
     tables: list[Listing] = field(default_factory=list)
     pictures: list[_Picture] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    misfits: dict[str, str] = field(default_factory=dict)
+    """By the name of the figure that shows each."""
 
 
-def write_report(results: FitSet, folder: Path) -> Path:
+def write_report(results: Run, folder: Path) -> Path:
     """Returns the page's path. A figure that cannot be drawn leaves its cause in its place."""
     own = results.folder is not None and folder.resolve() == results.folder.resolve()
     if own and len(results.fits) < results.manifest["fits"]:
@@ -83,7 +85,7 @@ def _require_no_worse(parts: list[_Part], page: Path) -> None:
             raise InputError("\n".join([f"{page} is kept, since a new one would show errors:", *faults]))
 
 
-def _parts(results: FitSet, catalogue: Catalogue, written: Written, stage: Path) -> dict[Section, _Part]:
+def _parts(results: Run, catalogue: Catalogue, written: Written, stage: Path) -> dict[Section, _Part]:
     parts = {section: _Part(title) for section, title in _TITLES.items()}
     parts["attention"].tables.extend(listings.attention(results))
     parts["summary"].tables.extend(listings.summaries(results))
@@ -94,10 +96,14 @@ def _parts(results: FitSet, catalogue: Catalogue, written: Written, stage: Path)
         parts[section].faults.append(fault)
     for name, plot in catalogue.plots.items():
         _illustrate(parts[catalogue.sections[name]], plot, stage / "figures" / name, written)
+    predictions = parts["predictions"]
+    for picture in predictions.pictures:
+        if misfit := catalogue.checks[picture.name].misfit():
+            predictions.misfits[picture.name] = misfit
     return parts
 
 
-def _page(results: FitSet, parts: dict[Section, _Part]) -> str:
+def _page(results: Run, parts: dict[Section, _Part]) -> str:
     parts = {key: replace(it, faults=list(map(unrooted, it.faults))) for key, it in parts.items()}
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

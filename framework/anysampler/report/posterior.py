@@ -1,7 +1,10 @@
 """Figures of the posterior: the corner plot, and each parameter against its prior."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,25 +13,26 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from anysampler.core import limits
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.core.plotting import panels, short
+from anysampler.report.choices import noting, omitted, picked
 from anysampler.report.marks import GREY, density, legend, lines, wrapped
-from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, finite, is_whole, quantities
+from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, extent, finite, is_whole, quantities
 
-_MOST_IN_CORNER, _CORNER_OF_MANY, _MOST_PANELS = 6, 4, 8
+_MOST_IN_CORNER, _MOST_OF_VECTORS, _CORNER_OF_MANY, _MOST_CHOSEN, _MOST_PANELS = 8, 6, 4, 12, 8
 _MOST_BARS, _FEWEST_FOR_CONTOURS = 40, 400
 
 
-def corner_plot(series: Sequence[Series], key: str = "") -> Plot | None:
-    """`key` names the labels that tell the series apart."""
+def corner_plot(series: Sequence[Series], key: str = "", parameters: str | Sequence[str] = ()) -> Plot | None:
+    """`key` names the labels that tell the series apart. Each is drawn for the parameters that it has."""
     fits = [fit for it in series for fit in it.fits]
-    shown = [
-        quantity
-        for quantity in quantities(fits)
-        if all(len(quantity.of(fit)) for fit in fits) and _varies(series, quantity)
-    ]
-    if len(shown) > _MOST_IN_CORNER:
+    shown = [it for it in picked(fits, parameters) or quantities(fits) if _varies(series, it)]
+    limits.require_at_most(
+        _MOST_CHOSEN, len(shown) * bool(parameters), "values", "Choose fewer `parameters`."
+    )
+    if len(shown) > _MOST_OF_VECTORS and not parameters:
         shown = shown[: int(np.clip(sum(it.entry is None for it in shown), _CORNER_OF_MANY, _MOST_IN_CORNER))]
     if not shown:
         return None
@@ -36,7 +40,8 @@ def corner_plot(series: Sequence[Series], key: str = "") -> Plot | None:
     if len(shown) > 1 and not _sparse(series):
         held = "contour holds 80%" if len(series) > 1 else "contours hold 50%, 80% and 95%"
         caption += f". The {held} of the draws, after smoothing"
-    return Plot(f"{caption}.{_left_out(series, shown)}", partial(_draw_corner, series, shown, key))
+    plot = Plot(f"{caption}.", partial(_draw_corner, series, shown, key))
+    return plot if parameters else noting(plot, omitted(fits, shown))
 
 
 def _sparse(series: Sequence[Series]) -> bool:
@@ -49,61 +54,70 @@ def _varies(series: Sequence[Series], quantity: Quantity) -> bool:
     return len(x) >= FEWEST_DRAWS and np.ptp(x) > 1e-12 * np.abs(x).max()
 
 
-def _left_out(series: Sequence[Series], shown: Sequence[Quantity]) -> str:
-    total = max(sum(it.fits[0].draws[name].shape[1] for name in it.fits[0].free) for it in series)
-    return f" It shows {len(shown)} of {total:,} free values." if total > len(shown) else ""
-
-
 def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, figure: Figure) -> None:
-    from corner import corner
-
     size, alone, sparse = len(shown), len(series) == 1, _sparse(series)
-    samples = [np.column_stack([it.pooled(quantity) for quantity in shown]) for it in series]
-    samples = [x[np.isfinite(x).all(axis=1)] for x in samples]
-    if sparse:
-        samples = [x[spaced(len(x), _FEWEST_FOR_CONTOURS)] for x in samples]
-    ranges, bins = zip(*(_binning([x[:, at] for x in samples]) for at in range(size)), strict=True)
-    side = max(1.35 * size + 0.7, 4.2)
+    side = max(min(1.35, 8 / size) * size + 0.7, 4.2)
     figure.set_size_inches(side, side if size > 1 else 2.6)
-    # The corner library places its panels by hand, which a layout engine forbids.
-    figure.set_layout_engine(None)
-    for it, x in zip(series, samples, strict=True):
-        corner(
-            x,
-            fig=figure,
-            range=ranges,
-            bins=bins,
-            color=it.colour,
-            smooth=1.0,
-            levels=(0.5, 0.8, 0.95) if alone else (0.8,),
-            plot_datapoints=alone or sparse,
-            plot_contours=not sparse,
-            plot_density=False,
-            fill_contours=alone and not sparse,
-            no_fill_contours=sparse or not alone,
-            max_n_ticks=4,
-            quiet=True,
-            data_kwargs={"alpha": 0.6, "ms": 2.5} if sparse else {"alpha": 0.35, "ms": 1.5},
-            contour_kwargs={"linewidths": 0.6 if alone else 1.1},
-            hist_kwargs={"density": True}
-            | ({"histtype": "stepfilled", "alpha": 0.6} if alone else {"lw": 1.1}),
-        )
-    figure.set_layout_engine("constrained")
-    for (row, column), axes in np.ndenumerate(np.array(figure.axes).reshape(size, size)):
-        if column > row:
-            axes.remove()
+    binnings = [_binning([x for it in series if len(x := finite(it.pooled(one)))]) for one in shown]
+    grid, drawn = figure.add_gridspec(size, size), dict[tuple[int, int], Axes]()
+    for column, row in combinations_with_replacement(range(size), 2):
+        pair = [shown[column], shown[row]]
+        if not (samples := [(it, x) for it in series if len(x := _paired(it, pair))]):
             continue
-        if row == size - 1:
-            axes.set_xlabel(wrapped(shown[column].label, 18))
+        axes = drawn[row, column] = figure.add_subplot(grid[row, column])
+        ranges, bins = [binnings[at][0] for at in (column, row)], [binnings[at][1] for at in (column, row)]
+        for it, x in samples:
+            if row == column:
+                heights, edges = np.histogram(x[:, 0], bins[0], ranges[0])
+                heights = heights / len(x)
+                axes.stairs(heights, edges, color=it.colour, fill=alone, alpha=0.6 if alone else 1, lw=1.1)
+            else:
+                _draw_pair(axes, x, ranges, bins, it.colour, alone, sparse)
+        axes.set_xlim(ranges[0])
+        axes.locator_params(nbins=4, steps=[1, 2, 5, 10])
         if row == column:
             axes.spines["left"].set_visible(False)
-            axes.set_ylim(0, 1.05 * axes.dataLim.y1)
-        elif column == 0:
-            axes.set_ylabel(wrapped(shown[row].label, 18))
-        axes.tick_params(labelrotation=0)
+            axes.set_yticks([])
+        else:
+            axes.set_ylim(ranges[1])
+    for (row, column), axes in drawn.items():
+        lowest = not any((below, column) in drawn for below in range(row + 1, size))
+        leftmost = row > column and not any((row, left) in drawn for left in range(column))
+        axes.tick_params(labelbottom=lowest, labelleft=leftmost)
+        axes.set(
+            xlabel=wrapped(shown[column].label, 18) * lowest, ylabel=wrapped(shown[row].label, 18) * leftmost
+        )
     figure.align_labels()
     if not alone:
         legend(figure, lines(series), key)
+
+
+def _paired(series: Series, pair: Sequence[Quantity]) -> Array:
+    having = replace(series, fits=[fit for fit in series.fits if all(len(it.of(fit)) for it in pair)])
+    x = np.column_stack([having.pooled(it) for it in pair])
+    return x[np.isfinite(x).all(axis=1)]
+
+
+def _draw_pair(axes: Axes, x: Array, ranges: Any, bins: Any, colour: str, alone: bool, sparse: bool) -> None:
+    from corner import hist2d
+
+    hist2d(
+        *(x[spaced(len(x), _FEWEST_FOR_CONTOURS)] if sparse else x).T,
+        ax=axes,
+        range=ranges,
+        bins=bins,
+        color=colour,
+        smooth=1.0,
+        levels=(0.5, 0.8, 0.95) if alone else (0.8,),
+        plot_datapoints=alone or sparse,
+        plot_contours=not sparse,
+        plot_density=False,
+        fill_contours=alone and not sparse,
+        no_fill_contours=sparse or not alone,
+        quiet=True,
+        data_kwargs={"alpha": 0.6, "ms": 2.5} if sparse else {"alpha": 0.35, "ms": 1.5},
+        contour_kwargs={"linewidths": 0.6 if alone else 1.1},
+    )
 
 
 def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
@@ -111,7 +125,7 @@ def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
     x = np.concatenate(samples)
     if is_whole(x) and np.ptp(x) < _MOST_BARS:
         return (x.min() - 0.5, x.max() + 0.5), int(np.ptp(x)) + 1
-    ends = np.array([_extent(it, 0.01, 0.3) for it in samples])
+    ends = np.array([extent(it, 0.01, 0.3) for it in samples])
     ends = ends if np.ptp(ends) > 0 else x
     # Contours are smoothed over a bin, so wide bins would inflate them.
     fewest = min(map(len, samples))
@@ -119,22 +133,19 @@ def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
     return (ends.min(), ends.max()), int(bins)
 
 
-def _extent(x: Array, tail: float, reach: float) -> tuple[float, float]:
-    """The range of the draws, but no further than `reach` times the width of their middle."""
-    low, high = np.quantile(x, [tail, 1 - tail])
-    return max(x.min(), low - reach * (high - low)), min(x.max(), high + reach * (high - low))
-
-
-def prior_and_posterior(series: Sequence[Series], key: str = "") -> Plot | None:
+def prior_and_posterior(series: Sequence[Series], key: str, parameters: str | Sequence[str]) -> Plot | None:
     fits = [fit for it in series for fit in it.fits]
-    shown = [it for it in quantities(fits) if any(len(it.of(fit, prior=True)) for fit in fits)][:_MOST_PANELS]
+    asked = picked(fits, parameters)
+    shown = [it for it in asked or quantities(fits) if any(len(it.of(fit, prior=True)) for fit in fits)]
+    shown = shown if asked else shown[: max(_MOST_PANELS, sum(it.entry is None for it in shown))]
     if not shown:
         return None
     caption = (
         "Each parameter's prior and posterior, both smoothed from draws and scaled to one height. "
         "Where the two are alike, the data say little about that parameter."
     )
-    return Plot(caption + _left_out(series, shown), partial(_draw_priors, series, shown, key))
+    plot = Plot(caption, partial(_draw_priors, series, shown, key))
+    return noting(plot, [it.plain for it in asked if it not in shown] if asked else omitted(fits, shown))
 
 
 def _draw_priors(series: Sequence[Series], shown: Sequence[Quantity], key: str, figure: Figure) -> None:
@@ -144,7 +155,7 @@ def _draw_priors(series: Sequence[Series], shown: Sequence[Quantity], key: str, 
         priors = [(it, finite(it.pooled(quantity, prior=True))) for it in having]
         priors = [(it, x) for it, x in priors if len(x)]
         posteriors = [(it, finite(it.pooled(quantity))) for it in having]
-        ends = [_extent(x, 0.1, 0.8) for _, x in priors] + [_extent(x, 0.01, 0.3) for _, x in posteriors]
+        ends = [extent(x, 0.1, 0.8) for _, x in priors] + [extent(x, 0.01, 0.3) for _, x in posteriors]
         span = np.min(ends), np.max(ends)
         whole = all(is_whole(x) for _, x in priors) and span[1] - span[0] < _MOST_BARS
         if len({it.fits[0].priors[quantity.name] for it, _ in priors}) == 1:

@@ -1,11 +1,12 @@
 """What the figures show: which numbers, on what scale, and which fits as one colour."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from anysampler.core.arrays import Array, spaced
+from anysampler.core.plotting import key_of
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.summary import entry_names
 
@@ -25,7 +26,7 @@ class Quantity:
 
     name: str
     entry: str | None = None
-    index: int = 0
+    index: int = field(default=0, compare=False)
     log: bool = False
 
     @property
@@ -39,9 +40,9 @@ class Quantity:
     def of(self, fit: Fit, prior: bool = False) -> Array:
         """The fit's draws on this scale; none if it lacks this quantity."""
         draws, entries = fit.prior_draws if prior else fit.draws, fit.entries.get(self.name) or []
-        if self.name not in draws or next(iter(entries[self.index : self.index + 1]), None) != self.entry:
+        if self.name not in draws or (entries if self.entry is None else self.entry not in entries):
             return np.empty(0)
-        x = draws[self.name][:, self.index].astype(float)
+        x = draws[self.name][:, entries.index(self.entry) if self.entry in entries else 0].astype(float)
         with np.errstate(all="ignore"):
             return np.log(x) if self.log else x
 
@@ -69,6 +70,12 @@ def gathered(fits: Sequence[Fit], names: Sequence[str]) -> list[Series]:
     for fit in fits:
         members.setdefault(tuple(fit.labels[name] for name in names), []).append(fit)
     return [Series(", ".join(key), it, f"C{at}") for at, (key, it) in enumerate(members.items())]
+
+
+def heading(names: Sequence[str]) -> str:
+    """What stands over the labels of `gathered`. A model's or a sampler's name explains itself."""
+    keys = [key_of(name) or name.removesuffix(".name") for name in names]
+    return ", ".join(keys) if any(map(key_of, names)) else ""
 
 
 def varying(fits: Sequence[Fit], names: Sequence[str]) -> list[str]:
@@ -109,6 +116,12 @@ def _spans_magnitudes(quantity: Quantity, fits: Sequence[Fit]) -> bool:
     prior = next((x for fit in fits if len(x := quantity.of(fit, prior=True))), posteriors[0])
     median, high = np.quantile(prior, [0.5, 0.95])
     return bool(prior.min() > 0 and high > _SKEWED * median)
+
+
+def extent(x: Array, tail: float, reach: float) -> tuple[float, float]:
+    """The range of the draws, but no further than `reach` times the width of their middle."""
+    low, high = np.quantile(x, [tail, 1 - tail])
+    return max(x.min(), low - reach * (high - low)), min(x.max(), high + reach * (high - low))
 
 
 def is_whole(x: Array) -> bool:

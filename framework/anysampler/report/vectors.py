@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
-from anysampler.core.plotting import WIDTH, panels, short
+from anysampler.core.plotting import WIDTH, chosen, panels, short
 from anysampler.fitting.fit import Fit
+from anysampler.report.choices import noting
 from anysampler.report.marks import name_rows
 from anysampler.report.quantities import is_permutation
 
@@ -22,31 +23,38 @@ _STATISTICS = ("median", "hdi_low", "hdi_high")
 _MOST_VECTORS, _MOST_NAMED, _MOST_DRAWN, _MOST_POSITIONS = 6, 40, 1000, 1000
 
 
-def vector_plots(fit: Fit) -> dict[str, Plot]:
-    plots, names = {}, fit.summary.get("parameter", np.empty(0, str))
+def position_plots(fit: Fit) -> dict[str, Plot]:
+    return {
+        f"positions_{name}": Plot(
+            f"For each entry of the permutation {name!r}, the posterior probability of each position.",
+            partial(_draw_positions, name, entries, fit.draws[name]),
+        )
+        for name, entries in fit.entries.items()
+        if entries and _has_positions(fit, name)
+    }
+
+
+def _has_positions(fit: Fit, name: str) -> bool:
+    return (
+        name in fit.draws and fit.draws[name].shape[1] <= _MOST_POSITIONS and is_permutation(fit.draws[name])
+    )
+
+
+def entries_plot(fit: Fit, parameters: str | Sequence[str]) -> Plot | None:
+    own = {name: it for name, it in fit.entries.items() if it and name not in fit.fixed}
+    shown = chosen(list(own), parameters) or [name for name in own if not _has_positions(fit, name)]
+    shown, missed = (shown, []) if parameters else (shown[:_MOST_VECTORS], shown[_MOST_VECTORS:])
     vectors: list[_Vector] = []
-    for name, entries in fit.entries.items():
-        if not entries or name in fit.fixed:
-            continue
-        if name in fit.draws and len(entries) <= _MOST_POSITIONS and is_permutation(fit.draws[name]):
-            caption = (
-                f"For each entry of the permutation {name!r}, the posterior probability of each position."
-            )
-            plots[f"positions_{name}"] = Plot(
-                caption, partial(_draw_positions, name, entries, fit.draws[name])
-            )
-        else:
-            rows = np.char.startswith(names, f"{name}[")
-            vectors.append((name, entries, np.array([fit.summary[it][rows] for it in _STATISTICS])))
-    if vectors:
-        caption = "Vectors: the posterior median and 95% highest-density interval of each entry."
-        caption = caption if fit.count > 1 else "Vectors: the estimate of each entry."
-        if any(len(entries) > _MOST_DRAWN for _, entries, _ in vectors):
-            caption += f" A long one shows {_MOST_DRAWN:,} evenly spaced ranks."
-        if len(vectors) > _MOST_VECTORS:
-            caption += f" It shows the first {_MOST_VECTORS} of {len(vectors):,} vectors."
-        plots["entries"] = Plot(caption, partial(_draw_entries, vectors[:_MOST_VECTORS]))
-    return plots
+    for name in shown:
+        rows = np.char.startswith(fit.summary["parameter"], f"{name}[")
+        vectors.append((name, own[name], np.array([fit.summary[it][rows] for it in _STATISTICS])))
+    if not vectors:
+        return None
+    caption = "Vectors: the posterior median and 95% highest-density interval of each entry."
+    caption = caption if fit.count > 1 else "Vectors: the estimate of each entry."
+    if any(len(entries) > _MOST_DRAWN for _, entries, _ in vectors):
+        caption += f" A long one shows {_MOST_DRAWN:,} evenly spaced ranks."
+    return noting(Plot(caption, partial(_draw_entries, vectors)), missed)
 
 
 def _draw_entries(vectors: Sequence[_Vector], figure: Figure) -> None:

@@ -18,9 +18,10 @@ from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.summary import INTERVAL
 from anysampler.planning.plan import column_name, describe
-from anysampler.results.fit_set import FitSet, rows_of, stack
+from anysampler.results.fit_set import rows_of, stack
+from anysampler.results.run import Run
 from anysampler.results.statuses import with_status
-from anysampler.tables import Dataset, Selection, Source, label_key, read
+from anysampler.tables import Dataset, Selection, Source, header_key, label_key, read
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,7 +34,7 @@ _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 
 @refusing_exit()
 def predict(
-    results: FitSet, source: Source | None, draws: int | None, best: bool
+    results: Run, source: Source | None, draws: int | None, best: bool
 ) -> tuple[DataFrame, Dataset | None]:
     """The rows with their predictive mean, median and central 95% interval, or one row for each draw.
 
@@ -119,12 +120,18 @@ def _choose(fit: Fit, n: int, best: bool) -> Array:
     return np.argsort(badness, kind="stable")[:n]
 
 
-def _own_rows(results: FitSet, fits: list[Fit]) -> Iterator[Target]:
+def _own_rows(results: Run, fits: list[Fit]) -> Iterator[Target]:
     for fit in fits:
-        yield _target(results, fit, Table(fit.table), fit.table)
+        found = results.original(fit)
+        others = found[0].others(found[1]) if found else {}
+        taken = set(map(header_key, fit.table))
+        others = {f"{name}_" if header_key(name) in taken else name: x for name, x in others.items()}
+        labels = {header_key(name.removesuffix("_label")) for name in fit.labels}
+        others = {name: x for name, x in others.items() if header_key(name) not in labels}
+        yield _target(results, fit, Table(fit.table), fit.table | others)
 
 
-def _new_rows(results: FitSet, fits: list[Fit], dataset: Dataset) -> Iterator[Target]:
+def _new_rows(results: Run, fits: list[Fit], dataset: Dataset) -> Iterator[Target]:
     """Each group of new rows goes to the fits with its labels; rows without labels go to every fit."""
     cells = {str(header): column.to_numpy() for header, column in dataset.with_numbers(dataset.cells).items()}
     match_case = results.manifest["variants"][fits[0].variant]["data"]["match_case"]
@@ -140,7 +147,7 @@ def _new_rows(results: FitSet, fits: list[Fit], dataset: Dataset) -> Iterator[Ta
         yield from (_target(results, fit, group.table, shown) for fit in owners[key])
 
 
-def _read_new(results: FitSet, fit: Fit, source: Source) -> Dataset:
+def _read_new(results: Run, fit: Fit, source: Source) -> Dataset:
     """As the fitted table was read, but whole."""
     fitted_by = Selection(**results.manifest["variants"][fit.variant]["data"] | {"where": {}})
     selection = fitted_by.replace(keep=[], average=[], sheet=None)
@@ -148,6 +155,6 @@ def _read_new(results: FitSet, fit: Fit, source: Source) -> Dataset:
     return read(source, selection, model.table_columns(), fill=model.responses(), lenient=True)
 
 
-def _target(results: FitSet, fit: Fit, table: Table, shown: Mapping[str, Any]) -> Target:
+def _target(results: Run, fit: Fit, table: Table, shown: Mapping[str, Any]) -> Target:
     fitted = results.posterior(fit)
     return fit, fitted, guarded(fitted.model.prepare_prediction, table, fitted.data), shown

@@ -10,9 +10,9 @@ import numpy as np
 
 from anysampler.core.arrays import spaced, take
 from anysampler.core.calls import Calls, guarded
-from anysampler.core.errors import InputError, blaming
+from anysampler.core.errors import InputError, argument, blaming
 from anysampler.core.model import Model
-from anysampler.core.prior import PriorSpec
+from anysampler.core.prior import Prior, PriorSpec
 from anysampler.core.table import Table
 from anysampler.fitting.fingerprint import change_in_model, log_priors
 from anysampler.fitting.fit import Fit
@@ -99,7 +99,7 @@ class Models:
             if not places:
                 raise InputError(
                     f"cannot find the model's file {follow(base, way)}. Give the config's folder as "
-                    "--project, or in Python as load(folder, project=...)."
+                    f"{argument('--project DIR', 'load(folder, project=...)')}."
                 )
             base, name = places[0], f"{follow(places[0], way)}:{class_name}"
         elif name not in registry().names("model"):
@@ -127,21 +127,27 @@ class Models:
             return cls(**options)
 
 
-def _prior_from(words: str) -> PriorSpec | None:
-    """An installed prior from its repr, such as ``Normal(mu=0.0)``, if its arguments are plain values."""
+def prior_from(words: str) -> PriorSpec | None:
+    """An installed prior from its repr, as ``Normal(mu=0.0)``, if its arguments are values or priors."""
     with suppress(SyntaxError, ValueError, AttributeError, KeyError, TypeError):
-        call: Any = ast.parse(words, mode="eval").body
-        classes = (registry().find("prior", name) for name in registry().names("prior"))
-        cls = {it.__name__: it for it in classes}[call.func.id]
-        return cls(**{it.arg: ast.literal_eval(it.value) for it in call.keywords})
+        built = _built(ast.parse(words, mode="eval").body)
+        return built if isinstance(built, Prior) else None
     return None
+
+
+def _built(node: Any) -> Any:
+    if not isinstance(node, ast.Call):
+        return ast.literal_eval(node)
+    classes = (registry().find("prior", name) for name in registry().names("prior"))
+    cls = {it.__name__: it for it in classes}[ast.unparse(node.func)]
+    return cls(**{str(it.arg): _built(it.value) for it in node.keywords})
 
 
 def _change_in_draws(fit: Fit, calls: Calls, priors: Mapping[str, PriorSpec]) -> str | None:
     """A fit of format 1 has no fingerprint, but its draws have their log density and derived quantities."""
     chosen = spaced(fit.count, _DRAWS_COMPARED)
     p, model = take(fit.params(), chosen), calls.model
-    priors = {name: it for name in fit.free if (it := priors.get(name) or _prior_from(fit.priors[name]))}
+    priors = {name: it for name in fit.free if (it := priors.get(name) or prior_from(fit.priors[name]))}
     with blaming("the model"), np.errstate(all="ignore"):
         if "log_density" in fit.scores and len(priors) == len(fit.free):
             stored = fit.scores["log_density"][chosen]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anysampler.core.arrays import Params, Rng
-from anysampler.core.errors import InputError, refusing_exit, within
+from anysampler.core.errors import InputError, argument, refusing_exit, within
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.config import Config
@@ -57,7 +57,9 @@ def simulate(config: Config) -> Simulation:
         table[header] = simulated[name]
         if model.table_columns()[name].type in (int, bool) and not np.nansum(simulated[name] % 1):
             table[header] = table[header].astype("Int64")
-    chosen = [f"Simulated {describe(first)}; choose another with --set."] * bool(first)
+    chosen = [f"Simulated {describe(first)}; choose another with {argument('--set', 'changes=')}."] * bool(
+        first
+    )
     return Simulation(table, stack(truths), dataset, [*plan.notes, *chosen, f"Seed {seed}."])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anysampler.core.errors import InputError, blaming
+from anysampler.core.errors import InputError, argument, blaming
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.fingerprint import Fingerprint, change_in_fit
 from anysampler.planning.plan import Job, Plan, describe
@@ -42,7 +42,7 @@ def make_own(folder: Path, record: str) -> None:
 def claim(written: Written, difference: str | None, outputs: Iterable[str], plan: Plan) -> None:
     """Refuse, before any work, a folder with different work or with the user's file in an output's place."""
     if difference:
-        advice = "Choose another folder, or pass --overwrite to replace it."
+        advice = f"Choose another folder, or pass {argument('--overwrite', 'overwrite=True')} to replace it."
         raise InputError(f"{written.folder} holds a run with {difference}. {advice}")
     written.require_free(outputs)
     written.require_spared(plan.config.table_files())

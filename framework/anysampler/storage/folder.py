@@ -39,6 +39,9 @@ def claimed(folder: Path, plan: Plan, manifest: dict[str, Any], overwrite: bool)
         if overwrite:
             written.remove(written.names)
             store.clear()
+        elif earlier := _stored_manifest(store, folder):
+            # These do not affect the fits, so a run that resumes may change them.
+            store.write([("run", "manifest", earlier | {key: manifest[key] for key in ("report", "tables")})])
         yield store
 
 

@@ -52,8 +52,7 @@ class Written:
         for name in filter(self.is_users, names):
             whose = "has been changed since anysampler wrote it" if name in self._digests else "is your file"
             raise InputError(
-                f"{self.folder / name} {whose}, and would be overwritten. Move or rename it, and run the "
-                "same command again."
+                f"{self.folder / name} {whose}, and would be overwritten. Move or rename it, and try again."
             )
 
     def require_spared(self, inputs: Iterable[Path]) -> None:

@@ -1,14 +1,20 @@
 """What reading a table gives."""
 
-from dataclasses import dataclass, field
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anysampler.core.arrays import Array
-from anysampler.core.table import Table
-from anysampler.tables.sheet import Sheet
+from anysampler.core.errors import InputError
+from anysampler.core.table import Column, Table
+from anysampler.tables.labels import read_labels
+from anysampler.tables.numbers import Numbers
+from anysampler.tables.selection import Selection
+from anysampler.tables.sheet import Sheet, distinct
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -21,8 +27,10 @@ class Group:
     labels: dict[str, str]
     """Its `by` columns, then its `keep` columns."""
     table: Table
-    rows: Array | None
-    """The positions of its rows in `Dataset.cells`, or None if they were averaged."""
+    rows: Array
+    """The positions of its rows in `Dataset.cells`: for a row that is an average, of the first in it."""
+    leaders: Array | None = None
+    """If rows were averaged: for every row of `Dataset.cells`, the first that it was averaged with."""
 
 
 @dataclass
@@ -36,6 +44,47 @@ class Dataset:
     decimal: str
     """The file's decimal mark. Pass it to `write` with any frame that was made from `cells`."""
     _sheet: Sheet = field(repr=False)
+    _selection: Selection = field(repr=False)
+    _parsed: dict[int, Array] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_groups(cls, groups: list[Group], notes: list[str]) -> "Dataset":
+        """One that has only the model's columns."""
+        return cls(groups, notes, {}, ".", Sheet([], [], np.empty(0)), Selection())
+
+    def column(self, name: str | int, group: Group) -> Array:
+        """Any column for a group's rows: numbers if it holds nothing else, and otherwise labels."""
+        at = self._sheet.require(name)
+        if at not in self._parsed:
+            if at not in self._intact:
+                raise InputError(f"the column {name!r} differs within rows that were averaged.")
+            self._parsed[at] = self._numbers_or_labels(at)
+        return self._parsed[at][group.rows]
+
+    def _numbers_or_labels(self, at: int) -> Array:
+        sheet, selection = replace(self._sheet, notes=[]), self._selection
+        labels = read_labels(sheet, at, selection)
+        # Words for true and false, and IDs such as 001, are labels.
+        if not any(re.match(r"0[0-9]|(?i:true|false|yes|no)$", it) for it in set(labels.tolist())):
+            with suppress(InputError):
+                parts = (Numbers(part, selection) for part in sheet.by_file())
+                return np.concatenate([it.read(at, Column(blanks=True), False) for it in parts])
+        return labels
+
+    def others(self, group: Group) -> dict[str, Array]:
+        """A group's cells in the columns that the model does not read, as the user wrote them."""
+        headers, read = self._sheet.unique_headers, set(self.sources.values())
+        return {
+            headers[at]: self._sheet.columns[at][group.rows] for at in self._intact if headers[at] not in read
+        }
+
+    @cached_property
+    def _intact(self) -> list[int]:
+        """The columns that have one value for each of the model's rows, even after averaging."""
+        leaders, columns = self.groups[0].leaders, self._sheet.columns
+        if leaders is None:
+            return list(range(len(columns)))
+        return [at for at, (_, codes) in enumerate(map(distinct, columns)) if (codes == codes[leaders]).all()]
 
     @cached_property
     def cells(self) -> "DataFrame":

@@ -18,17 +18,24 @@ from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, shee
 from anysampler.tables.sheet import Sheet
 
 _SEARCHED_BYTES = 2_000_000
-_DETECTED = [
+_UNICODE = [
     "ascii",
     "utf-8",
     "utf-8-sig",
-    "cp1252",
     *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
 ]
 
 
-def read_delimited(data: bytes, names: Collection[str], encoding: str | None) -> Sheet:
-    used = encoding or chardet.detect(data, include_encodings=_DETECTED, max_bytes=limits.BYTES)["encoding"]
+def read_delimited(data: bytes, names: Collection[str], encoding: str | None, lenient: bool = False) -> Sheet:
+    """If `lenient`, `encoding` was stated for another file, and holds only if this one is not Unicode."""
+    used = encoding
+    if lenient or not encoding:
+        possible = _UNICODE if encoding else [*_UNICODE, "cp1252"]
+        unmatched = None if encoding else "cp1252"
+        found = chardet.detect(
+            data, include_encodings=possible, no_match_encoding=unmatched, max_bytes=limits.BYTES
+        )
+        used = found["encoding"] or encoding
     data = _as_utf8(data, used or "utf-8")
     start = data[:_SEARCHED_BYTES]
     # A header of one cell gets the first of these, so that a lone column may have decimal commas.

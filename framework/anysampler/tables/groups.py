@@ -26,6 +26,7 @@ def grouped(
     for name in keep:
         why = "and a `keep` column has one value in each group. Move it to `by` to fit its values apart."
         _require_constant(sheet, positions[name], labels[name], first[codes], why)
+    sheet_rows, leaders = np.arange(len(codes)), None
     if shared:
         parsed = {positions[name]: table[name] for name in table if name in positions}
         keys = [
@@ -38,10 +39,11 @@ def grouped(
             _require_constant(sheet, positions[name], table[name], rows[cells], why)
         means = {name: _means(table[name], cells) for name in reals}
         table, codes = table.subset(rows).having(means), codes[rows]
+        sheet_rows, leaders = rows, rows[cells]
         sheet.notes.append(f"Averaged them into {counted(len(rows), 'row')}.")
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return [
-        Group({name: labels[name][row] for name in labels}, table.subset(rows), None if shared else rows)
+        Group({name: labels[name][row] for name in labels}, table.subset(rows), sheet_rows[rows], leaders)
         for row, rows in zip(first, members, strict=True)
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -27,6 +27,10 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     unreadable: dict[int, str] = field(default_factory=dict)
     """Why each of these columns cannot be used, which matters only if it is asked for."""
+    files: Array | None = None
+    """Each row's origin, in a sheet that was stacked from several files."""
+    separators: dict[str, str] = field(default_factory=dict)
+    """Of each of those files."""
 
     def find(self, name: str | int) -> int | None:
         """The column with this name or position. An exact name wins over one in another case."""
@@ -62,7 +66,8 @@ class Sheet:
         """Refuse the first of the `rows` that is true, if any is."""
         if rows.any():
             row = np.argmax(rows)
-            place = f"{self.origin}, row {self.lines[row]}, column {self.title(column)!r}"
+            origin = self.origin if self.files is None else self.files[row]
+            place = f"{origin}, row {self.lines[row]}, column {self.title(column)!r}"
             raise InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
 
     def note_missing(self, coded: Array, column: int) -> None:
@@ -73,7 +78,22 @@ class Sheet:
     def subset(self, kept: Array) -> "Sheet":
         if kept.all():
             return self
-        return replace(self, columns=[cells[kept] for cells in self.columns], lines=self.lines[kept])
+        return self._at(kept)
+
+    def by_file(self) -> list["Sheet"]:
+        if self.files is None:
+            return [self]
+        edges = [0, *(np.flatnonzero(self.files[1:] != self.files[:-1]) + 1), len(self.files)]
+        return [
+            replace(self._at(slice(start, end)), origin=origin, separator=self.separators[origin], files=None)
+            for (start, end), origin in zip(pairwise(edges), self.files[edges[:-1]], strict=True)
+        ]
+
+    def _at(self, rows: Array | slice) -> "Sheet":
+        columns, files = [cells[rows] for cells in self.columns], self.files
+        return replace(
+            self, columns=columns, lines=self.lines[rows], files=None if files is None else files[rows]
+        )
 
     def filled_rows(self) -> Array:
         filled = np.zeros(len(self.lines), bool)

@@ -1,7 +1,7 @@
 """Choosing the reader for a source."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -14,7 +14,9 @@ from anysampler.tables.sheet import Sheet
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Source: TypeAlias = "str | os.PathLike[str] | DataFrame | Mapping[str, Any]"
+Source: TypeAlias = (
+    "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataFrame | Mapping[str, Any]"
+)
 
 
 _OTHER_FORMATS = {
@@ -27,16 +29,16 @@ _OTHER_FORMATS = {
 }
 
 
-def load(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
+def load(source: Source, selection: Selection, names: Collection[str], lenient: bool) -> Sheet:
     """The cells of `source`, under the header that holds the most of `names`."""
     origin = os.fspath(source) if isinstance(source, str | os.PathLike) else "the table"
     with within(origin):
-        sheet = _sheet(source, selection, names)
+        sheet = _sheet(source, selection, names, lenient)
     sheet.origin = origin + sheet.origin
     return sheet
 
 
-def _sheet(source: Source, selection: Selection, names: Collection[str]) -> Sheet:
+def _sheet(source: Source, selection: Selection, names: Collection[str], lenient: bool) -> Sheet:
     """A reader is imported when it is needed, and its library with it."""
     if not isinstance(source, str | os.PathLike):
         from anysampler.tables.frames import read_frame
@@ -54,7 +56,7 @@ def _sheet(source: Source, selection: Selection, names: Collection[str]) -> Shee
     for signature, kind in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"this is {kind}. Save it as plain CSV, TSV, .xlsx or .rds.")
-    return read_delimited(data, names, selection.encoding)
+    return read_delimited(data, names, selection.encoding, lenient)
 
 
 def _contents(path: Path) -> bytes:

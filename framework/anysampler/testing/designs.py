@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from anysampler.core import limits
-from anysampler.core.arrays import Params, Rng, spaced
+from anysampler.core.arrays import Params, Rng, batch_size, spaced, take
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.table_problem import TableProblem
@@ -21,6 +22,23 @@ _FEWEST_SIMULATIONS = 10
 # In responses this many times the size of the observed ones, rounding swallows the noise.
 _OVERFLOWING = 1e9
 _ATTEMPTS = 200
+
+
+class _FittedProblem(TableProblem):
+    fitted: Params
+
+
+@dataclass(frozen=True)
+class FittedJob(Job):
+    """A job whose simulations take their parameters from a fit's draws, not from the priors."""
+
+    fitted: Params = field(default_factory=dict)
+
+    def problem(self) -> TableProblem:
+        own = super().problem()
+        problem = _FittedProblem(own.model, own.table, own.data, own.space, own.discrepancy)
+        problem.shared, problem.fitted = own.shared, self.fitted
+        return problem
 
 
 def plan_of(config: Config) -> Plan:
@@ -114,9 +132,12 @@ def having(problem: TableProblem, y: Params) -> TableProblem:
 
 
 def simulated_case(problem: TableProblem, rng: Rng) -> tuple[Params, TableProblem]:
-    """One draw from the priors, and the problem whose data were simulated at it."""
+    """One draw from the priors or the fit, and the problem whose data were simulated at it."""
     for _ in range(_ATTEMPTS):
-        p = problem.space.sample(rng, 1)
+        if isinstance(problem, _FittedProblem):
+            p = take(problem.fitted, rng.integers(batch_size(problem.fitted), size=1))
+        else:
+            p = problem.space.sample(rng, 1)
         try:
             if not np.isfinite(problem.space.log_prior(p)[0]):
                 raise Unusable("the draw has rounded to the edge of its prior")

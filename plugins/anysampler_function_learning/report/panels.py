@@ -38,7 +38,7 @@ def title(averages: Averages, key: str, number: int) -> str:
     for name, value in zip(labels.names, labels.values[number], strict=True):
         if name == "model.fit_to":
             parts.append(f"fit to {value}")
-        elif key == "condition" and not value[:1].isdigit():
+        elif name.endswith(".name") or (key == "condition" and not value[:1].isdigit()):
             parts.append(value)
         else:
             parts.append(f"{name} = {value}")

@@ -1,10 +1,12 @@
 """The posteriors of ln c and lr, with all the people of a condition together."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from anysampler import Array
+from anysampler import Array, InputError
 from anysampler_function_learning.report.averages import Averages
 from anysampler_function_learning.report.cells import QUANTILES
 from anysampler_function_learning.report.panels import legend, title
@@ -12,12 +14,19 @@ from anysampler_function_learning.report.panels import legend, title
 MOST_CONDITIONS, MOST_SETTINGS = 12, 4
 
 
-def pooled_posteriors(averages: Averages, figure: Figure) -> None:
+def pooled_posteriors(
+    averages: Averages, figure: Figure, *, parameters: str | Sequence[str] = ("c", "lr")
+) -> None:
+    asked = [parameters] if isinstance(parameters, str) else list(parameters)
+    if not asked or not set(asked) <= {"c", "lr"}:
+        raise InputError(f"parameters = {parameters!r}: it shows c, lr or both. `corner` shows the others.")
     variants = averages.fits.drop_duplicates("variant").set_index("variant")
     parts = [
         (variants.at[variant, "model"], variants.at[variant, "setting"], condition, name, x)
         for variant, condition, name, x in averages.combined_draws()
-        if condition < MOST_CONDITIONS and variants.at[variant, "setting"] < MOST_SETTINGS
+        if name.removeprefix("ln ") in asked
+        and condition < MOST_CONDITIONS
+        and variants.at[variant, "setting"] < MOST_SETTINGS
     ]
     together = {name: np.concatenate([it[4] for it in parts if it[3] == name]) for *_, name, _ in parts}
     ranges = {name: _range(x) for name, x in together.items() if np.ptp(x) > 0}

@@ -20,6 +20,7 @@ from anysampler.fitting.preflight import require_pairing
 from anysampler.planning.paths import unrooted
 from anysampler.planning.plan import Job, Plan, describe
 from anysampler.results.fit_set import stack
+from anysampler.results.notebook import panel
 from anysampler.testing.commands.calibration import BEHAVIOUR, Calibration, Ranked, rank_truth
 from anysampler.testing.commands.outputs import Destination, Out, Outputs, plot_name
 from anysampler.testing.commands.plots import rank_plot
@@ -57,9 +58,16 @@ class Checked(Outputs):
         caveat = ", but calibration was skipped" * uncalibrated
         return f"PASSED: {results.count('passed')} checks{caveat}. {odds}"
 
+    @property
+    def _failed(self) -> list[str]:
+        return [f"{describe(labels)} {it}".strip() for labels, it in self.findings if it.result == "failed"]
+
     def __repr__(self) -> str:
-        failed = [f"{describe(labels)} {it}".strip() for labels, it in self.findings if it.result == "failed"]
-        return "\n".join([*failed, self.verdict])
+        return "\n".join([*self._failed, self.verdict])
+
+    def _repr_html_(self) -> str:
+        tables = {"Calibration": self.tables["calibration"]} if "calibration" in self.tables else {}
+        return panel(self.verdict, self.passed, self._failed, tables)
 
 
 @refusing_exit()

@@ -15,7 +15,7 @@ import numpy as np
 from pandas import DataFrame
 
 from anysampler.api import PathLike
-from anysampler.core.errors import InputError, blaming, unknown
+from anysampler.core.errors import InputError, blaming, unknown, within
 from anysampler.core.outputs import Plot
 from anysampler.fitting.fingerprint import Fingerprint, prior_fingerprint
 from anysampler.planning.plan import Job, Plan
@@ -25,7 +25,7 @@ from anysampler.storage.codec import decode, encode
 from anysampler.storage.manifest import manifest
 from anysampler.storage.written import Written
 from anysampler.tables import write
-from anysampler.testing.designs import problem_of
+from anysampler.testing.designs import FittedJob, problem_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,12 +47,13 @@ class Outputs:
             raise unknown("table", name, self.tables)
         return self.tables[name]
 
-    def plot(self, name: str) -> "Figure":
+    def plot(self, name: str, **options: Any) -> "Figure":
         from anysampler.report.canvas import render
 
         if name not in self.plots:
             raise unknown("plot", name, self.plots)
-        return render(self.plots[name])
+        with within(f"the figure {name}"):
+            return render(self.plots[name].having(options))
 
 
 def plot_name(kind: str, index: int, labels: Mapping[str, str]) -> str:
@@ -71,7 +72,10 @@ class Destination:
         self, command: str, plan: Plan, jobs: Sequence[Job], simulations: int, out: Out, overwrite: bool
     ) -> None:
         described, seed = manifest(plan), plan.config.seed
-        digest = hashlib.sha256(repr((described["hashes"], seed, simulations)).encode()).hexdigest()[:12]
+        content = hashlib.sha256(repr((described["hashes"], seed, simulations)).encode())
+        for draws in (x for job in jobs if isinstance(job, FittedJob) for x in job.fitted.values()):
+            content.update(draws.tobytes())
+        digest = content.hexdigest()[:12]
         self.seed: int = secrets.randbelow(2**32) if seed is None else seed
         self._file, self._plan, self._jobs = f"{command}.json", plan, jobs
         self._record: dict[str, Any] = {"digest": digest, "simulations": simulations, "manifest": described}

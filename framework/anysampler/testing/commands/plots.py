@@ -1,6 +1,6 @@
 """The figures of `check` and `recover`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,7 @@ from pandas import DataFrame
 from scipy.stats import binom
 
 from anysampler.core.outputs import Plot
-from anysampler.core.plotting import panels
-from anysampler.planning.plan import describe
+from anysampler.core.plotting import chosen, panels, titled
 from anysampler.testing.commands.calibration import Calibration
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ _MOST_PANELS, _MOST_POINTS, _BINS = 16, 1500, 10
 
 def _panels(figure: "Figure", count: int, height: float, labels: Mapping[str, str]) -> list["Axes"]:
     axes = panels(figure, count, 4, height)
-    if title := fill(describe(labels), int(12 * figure.get_figwidth())):
+    if title := fill(titled(labels), int(12 * figure.get_figwidth())):
         figure.suptitle(title)
         figure.set_figheight(figure.get_figheight() + 0.2 * len(title.splitlines()))
     return axes
@@ -31,9 +30,10 @@ def _panels(figure: "Figure", count: int, height: float, labels: Mapping[str, st
 def rank_plot(calibration: Calibration, level: float, labels: Mapping[str, str]) -> Plot:
     departures, off = calibration.departures, calibration.off(level)
     worst = sorted(departures, key=lambda name: departures[name].p)[:_MOST_PANELS]
-    shown = [name for name in departures if name in worst]
+    usual = [name for name in departures if name in worst]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: "Figure", *, parameters: str | Sequence[str] = ()) -> None:
+        shown = chosen(list(departures), parameters) or usual
         for axes, name in zip(_panels(figure, len(shown), 1.6, labels), shown, strict=True):
             ranks = calibration.ranks[name]
             axes.axhspan(*binom.interval(0.99, len(ranks), 1 / _BINS), color="0.9", linewidth=0, zorder=0)
@@ -50,15 +50,16 @@ def rank_plot(calibration: Calibration, level: float, labels: Mapping[str, str])
     )
     caption += " A hump is expected of an approximate sampler." * calibration.approximate
     return Plot(
-        caption + f" These are the worst of {len(departures)}." * (len(departures) > len(shown)), draw
+        caption + f" These are the worst of {len(departures)}." * (len(departures) > len(usual)), draw
     )
 
 
 def recovery_plot(estimates: DataFrame, labels: Mapping[str, str]) -> Plot:
-    parameters = list(estimates.groupby(estimates["parameter"].str.partition("[")[0], sort=False))
+    every = list(estimates.groupby(estimates["parameter"].str.partition("[")[0], sort=False))
 
-    def draw(figure: "Figure") -> None:
-        shown = parameters[:_MOST_PANELS]
+    def draw(figure: "Figure", *, parameters: str | Sequence[str] = ()) -> None:
+        names = chosen(list(estimates["parameter"].unique()), parameters)
+        shown = [(it, estimates[estimates["parameter"] == it]) for it in names] or every[:_MOST_PANELS]
         for axes, (name, rows) in zip(_panels(figure, len(shown), 2.1, labels), shown, strict=True):
             _truth_against_estimate(axes, rows.head(_MOST_POINTS))
             axes.set_title(str(name))
@@ -69,9 +70,7 @@ def recovery_plot(estimates: DataFrame, labels: Mapping[str, str]) -> Plot:
         "Estimates from simulated data against the truth, with 95% intervals. Those that miss it are orange. "
         "The entries of a vector share a panel."
     )
-    return Plot(
-        caption + f" These are the first of {len(parameters)}." * (len(parameters) > _MOST_PANELS), draw
-    )
+    return Plot(caption + f" These are the first of {len(every)}." * (len(every) > _MOST_PANELS), draw)
 
 
 def _truth_against_estimate(axes: "Axes", rows: DataFrame) -> None:
@@ -84,9 +83,9 @@ def _truth_against_estimate(axes: "Axes", rows: DataFrame) -> None:
     if logarithmic:
         axes.set(xscale="log", yscale="log")
         axes.minorticks_off()
-    for chosen, colour in ((~missed, "C0"), (missed, "C1")):
-        axes.vlines(truth[chosen], low[chosen], high[chosen], colour, linewidth=0.5, alpha=0.35)
-        axes.plot(truth[chosen], median[chosen], "o", color=colour, markersize=2.5, markeredgewidth=0)
+    for part, colour in ((~missed, "C0"), (missed, "C1")):
+        axes.vlines(truth[part], low[part], high[part], colour, linewidth=0.5, alpha=0.35)
+        axes.plot(truth[part], median[part], "o", color=colour, markersize=2.5, markeredgewidth=0)
     ends = np.array([values.min(), values.max()])
     axes.plot(ends, ends, color="0.3", linewidth=0.7, linestyle="--")
     axes.set_xlim(axes.get_xlim())

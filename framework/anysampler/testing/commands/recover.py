@@ -1,16 +1,18 @@
 """`recover`: how well a design lets the parameters be estimated, and the models of a sweep be told apart."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pandas import DataFrame
 
-from anysampler.api import ConfigLike, as_config
+from anysampler.api import ConfigLike, Result, as_config, opened
 from anysampler.core import limits
 from anysampler.core.errors import InputError, refusing_exit, within
 from anysampler.execution.fits import with_shared_work
@@ -20,6 +22,8 @@ from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.preflight import preflight
 from anysampler.planning.plan import Job, Plan, describe
 from anysampler.results.fit_set import stack
+from anysampler.results.notebook import panel
+from anysampler.testing.commands.fitted import fitted_plan
 from anysampler.testing.commands.outputs import Destination, Out, Outputs, plot_name
 from anysampler.testing.commands.plots import confusion_plot, recovery_plot
 from anysampler.testing.commands.refits import Refit, refit, rivals
@@ -51,10 +55,19 @@ class Recovered(Outputs):
         shown = [self.tables[name] for name in ("recovery", "confusion") if name in self.tables]
         return "\n\n".join([*(it.to_string(index=False, max_rows=30) for it in shown), self.tally])
 
+    def _repr_html_(self) -> str:
+        tables = {}
+        if "recovery" in self.tables:
+            tables["Posterior medians against the true values"] = self.tables["recovery"]
+        if "confusion" in self.tables:
+            caption = "The share of each model's data sets that each model fitted best"
+            tables[caption] = confusion_matrix(self.tables["confusion"]).reset_index()
+        return panel(self.tally, self.trusted, self.notes, tables)
+
 
 @refusing_exit()
 def recover(
-    config: ConfigLike,
+    config: ConfigLike | Result,
     out: Out = None,
     *,
     changes: Mapping[str, Any] = {},
@@ -66,9 +79,10 @@ def recover(
 ) -> Recovered:
     """From each variant's priors, simulate `simulations` data sets of the config's design, and refit them.
 
-    The other arguments are as for `run`.
+    Given a result or a run folder in place of a config, it simulates from the fitted values. The other
+    arguments are as for `run`.
     """
-    plan = plan_of(as_config(config).having(changes))
+    plan = _plan(config, changes)
     jobs = designs(plan, simulations)
     for own in jobs:
         _require_recoverable(own[0])
@@ -100,6 +114,16 @@ def recover(
     message = next((it.message for it in refits if it.message), "")
     recovered = Recovered(destination.seed, tables, plots, plan.notes, destination.folder, statuses, message)
     return destination.deliver(recovered)
+
+
+def _plan(config: ConfigLike | Result, changes: Mapping[str, Any]) -> Plan:
+    if isinstance(config, str | os.PathLike) and Path(config).is_dir():
+        config = opened(config)
+    if not isinstance(config, Result):
+        return plan_of(as_config(config).having(changes))
+    for key in changes.keys() - {"seed"}:
+        raise InputError(f"a run is refitted with its own settings, so only `seed` can change, not {key!r}.")
+    return fitted_plan(config, changes.get("seed", config.manifest["seed"]))
 
 
 def _require_recoverable(job: Job) -> None:

@@ -1,0 +1,64 @@
+"""Which parameters a figure shows: those that the user chose, or else some, with a note of the rest."""
+
+from collections.abc import Callable, Sequence
+
+from matplotlib.figure import Figure
+
+from anysampler.core.errors import InputError
+from anysampler.core.outputs import Plot
+from anysampler.core.plotting import chosen
+from anysampler.fitting.fit import Fit
+from anysampler.fitting.summary import entry_names
+from anysampler.report.marks import footnote
+from anysampler.report.quantities import Quantity, scaled
+
+_MOST_NAMED = 8
+
+
+def picked(fits: Sequence[Fit], parameters: str | Sequence[str]) -> list[Quantity]:
+    every: dict[str, Quantity] = {}
+    for fit in fits if parameters else ():
+        for name in fit.draws:
+            entries = fit.entries[name]
+            for at, plain in enumerate(entry_names(name, entries)):
+                if plain not in every:
+                    every[plain] = Quantity(name, entries[at] if entries else None, at)
+    return [scaled(every[it], fits) for it in chosen(list(every), parameters)]
+
+
+def omitted(fits: Sequence[Fit], shown: Sequence[Quantity]) -> list[str]:
+    """The free parameters that are not shown in full."""
+    seen, missed = {(it.name, it.entry) for it in shown}, dict[str, None]()
+    for fit in fits:
+        for name in fit.free:
+            entries: Sequence[str | None] = fit.entries[name] or [None]
+            if name not in missed and not all((name, it) in seen for it in entries):
+                missed[name] = None
+    return [f"the rest of {it}" if any(it == name for name, _ in seen) else it for it in missed]
+
+
+def noting(plot: Plot, missed: Sequence[str]) -> Plot:
+    """A figure gets copied out of the page, so it says itself what it leaves out."""
+    if not missed:
+        return plot
+    more = f" and {len(missed) - _MOST_NAMED:,} more" * (len(missed) > _MOST_NAMED)
+    note = f"Not shown: {', '.join(missed[:_MOST_NAMED])}{more}."
+
+    def draw(figure: Figure) -> None:
+        plot.draw(figure)
+        footnote(figure, note)
+
+    return Plot(f"{plot.caption} {note} Choose others with `parameters`.", draw)
+
+
+def choosing(make: Callable[[str | Sequence[str]], Plot | None], usual: Sequence[str]) -> Plot | None:
+    """The figure of the `usual` parameters, with the option to draw others."""
+    if (plot := make(usual)) is None:
+        return None
+
+    def draw(figure: Figure, *, parameters: str | Sequence[str] = ()) -> None:
+        if (own := make(parameters) if parameters else plot) is None:
+            raise InputError(f"it has nothing to show of {parameters!r}.")
+        own.draw(figure)
+
+    return Plot(plot.caption, draw)
