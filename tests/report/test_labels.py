@@ -66,7 +66,7 @@ def test_a_character_that_no_font_has_is_noted_in_the_caption(tmp_path, read_pag
     result = anysampler.fit("beta-binomial", table, fixed={"q": 0.3, "kappa": 9}, draws=20, progress=False)
     page = read_page(result.report(tmp_path))
     assert page.figures == ["entries", "predictive", "shrinkage"]
-    assert page.text.count("show as boxes") == 2
+    assert page.text.count("show as boxes") == 3
 
 
 def visit(page, profile):

@@ -43,6 +43,16 @@ def test_a_study_has_a_dimension_for_its_groups_and_a_term_for_each_row():
     assert result.to_datatree(draws=50)["posterior"].sizes["draw"] == 50
 
 
+def test_loo_works_where_a_term_is_the_same_in_every_draw():
+    import arviz_stats
+
+    edit("model.py", 'p["mu"] - OFFSET', 'p["mu"] * (data["y"] != 1)')
+    result = anysampler.run("project/config.toml", workers=1).select(id=1)
+    loo = arviz_stats.loo(result.to_datatree(log_likelihood=True), pointwise=True, reff=1)
+    assert loo.elpd_i[2].item() == pytest.approx(-0.5, abs=1e-8)
+    assert loo.pareto_k[2] < 0.5
+
+
 def test_predictions_keep_other_columns_that_the_run_does_not_store(capsys):
     run(FIT)
     assert not any(
@@ -61,6 +71,12 @@ def test_predictions_keep_other_columns_that_the_run_does_not_store(capsys):
     assert anysampler.load("project/run", table="moved.csv").predict(draws=2)["note"][3] == "secret"
     with pytest.raises(InputError, match="not the one that was fitted"):
         anysampler.load("project/run", table="project/table.csv").predict()
+
+
+def test_other_columns_of_measurements_are_numbers_and_ids_stay_text():
+    Path("project/table.csv").write_text("id;y;rt;item\n1;0,5;1,50;001\n1;1;0,25;002\n")
+    rows = anysampler.run("project/config.toml").predict()
+    assert rows[["rt", "item"]].values.tolist() == [[1.5, "001"], [0.25, "002"]]
 
 
 def test_averaged_rows_keep_the_columns_that_they_share():

@@ -60,7 +60,7 @@ def test_average_skips_blanks(saved, shared):
     assert [group.table["y"].tolist() for group in groups] == [[20, 60], [20], [50]]
     assert groups[0].table["trial"].tolist() == [1, 2]
     assert groups[0].table.lines.tolist() == [3, 8]
-    assert groups[0].rows is None
+    assert groups[0].rows.tolist() == [0, 3]
 
 
 def test_average_keeps_equal_values_exact_and_blanks_blank():

@@ -23,6 +23,7 @@ from anysampler.results.labels import natural
 from anysampler.results.predict import predictions
 
 _DRAWS = ("chain", "draw")
+_FEWEST_IN_TAIL, _NUDGE = 5, 1e-9
 
 
 @refusing_exit()
@@ -105,10 +106,21 @@ def _log_likelihood(results: FitSet, fit: Fit) -> Dataset:
     counted = _answered(fit, responses) & (True if scored is None else scored)
     if terms.shape[1] == rows and not terms[:, ~counted].any():
         terms = terms[:, counted]
+    terms = _untied(terms)
     name = responses[0] if len(responses) == 1 else "data"
     if terms.shape[1] == counted.sum():
         return _by_draw(fit, {name: terms}, "row", np.flatnonzero(counted))
     return _by_draw(fit, {name: terms}, "unit", np.arange(terms.shape[1]))
+
+
+def _untied(terms: Array) -> Array:
+    """A term may be the same in every draw, as a learner's first choice is, and ArviZ 1 then refuses `loo`.
+
+    A nudge far below any Monte Carlo error gives it a tail to fit, whose Pareto k is rightly low.
+    """
+    tied = np.flatnonzero((terms == terms.min(axis=0)).sum(axis=0) >= _FEWEST_IN_TAIL)
+    terms[:, tied] += _NUDGE * np.linspace(-1, 1, len(terms))[:, None]
+    return terms
 
 
 def _predictive(results: FitSet, fit: Fit, rng: Rng) -> dict[str, Dataset]:

@@ -13,6 +13,7 @@ from anysampler.fitting.fit import Fit
 from anysampler.planning.paths import follow
 from anysampler.planning.plan import Plan, column_name
 from anysampler.results.fit_set import FitSet
+from anysampler.results.labels import natural
 from anysampler.tables import Dataset, Group, Selection, Source, header_key, read
 
 
@@ -24,6 +25,7 @@ class Run(FitSet):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        self._numbers: dict[str, dict[str, float]] = {}
         self._originals: dict[str, tuple[Dataset, dict[tuple[str, ...], Group]] | None] = {}
 
     def original(self, fit: Fit) -> tuple[Dataset, Group] | None:
@@ -41,7 +43,7 @@ class Run(FitSet):
         if (values := _named(fit.table, name)) is not None:
             return values
         if (label := fit.labels.get(column_name(name))) is not None:
-            return np.full(Table(fit.table).rows, label, object)
+            return np.full(Table(fit.table).rows, self._amounts(column_name(name)).get(label, label))
         if not (found := self.original(fit)):
             raise InputError(f"{unknown('column', name, [*fit.table, *fit.labels])} {self.absence}")
         dataset, group = found
@@ -62,6 +64,16 @@ class Run(FitSet):
             "A run stores only the columns that the model read, and the fitted table has moved or changed. "
             f"For its other columns, give it as {argument('--table FILE', 'load(folder, table=...)')}."
         )
+
+    def _amounts(self, name: str) -> dict[str, float]:
+        """A `keep` label such as an age is a number. One that names groups is not."""
+        if name not in self._numbers:
+            values = (
+                natural(fit.labels[name] for fit in self._all_fits) if name in self.manifest["keep"] else {}
+            )
+            numeric = values and not any(isinstance(it, bool) for it in values.values())
+            self._numbers[name] = values | {"": np.nan} if numeric else {}
+        return self._numbers[name]
 
     def _group(self, fit: Fit) -> tuple[str, ...]:
         return tuple(fit.labels[name] for name in self.manifest["by"])

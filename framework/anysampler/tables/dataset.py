@@ -62,21 +62,32 @@ class Dataset:
         return self._parsed[at][group.rows]
 
     def _numbers_or_labels(self, at: int) -> Array:
-        sheet, selection = replace(self._sheet, notes=[]), self._selection
-        labels = read_labels(sheet, at, selection)
+        labels = read_labels(replace(self._sheet, notes=[]), at, self._selection)
         # Words for true and false, and IDs such as 001, are labels.
         if not any(re.match(r"0[0-9]|(?i:true|false|yes|no)$", it) for it in set(labels.tolist())):
             with suppress(InputError):
-                parts = (Numbers(part, selection) for part in sheet.by_file())
-                return np.concatenate([it.read(at, Column(blanks=True), False) for it in parts])
+                return self._numbers(at, self._selection)
         return labels
 
+    def _numbers(self, at: int, selection: Selection) -> Array:
+        parts = (Numbers(part, selection) for part in replace(self._sheet, notes=[]).by_file())
+        return np.concatenate([it.read(at, Column(blanks=True), False) for it in parts])
+
     def others(self, group: Group) -> dict[str, Array]:
-        """A group's cells in the columns that the model does not read, as the user wrote them."""
-        headers, read = self._sheet.unique_headers, set(self.sources.values())
-        return {
-            headers[at]: self._sheet.columns[at][group.rows] for at in self._intact if headers[at] not in read
-        }
+        """A group's cells in the columns that the model does not read."""
+        return {header: cells[group.rows] for header, cells in self._others.items()}
+
+    @cached_property
+    def _others(self) -> dict[str, Array]:
+        """As they were written, but fractions as numbers, unless that would join 1.1 with 1.10."""
+        others, headers = {}, self._sheet.unique_headers
+        for at in (at for at in self._intact if headers[at] not in self.sources.values()):
+            others[headers[at]] = cells = self._sheet.columns[at]
+            with suppress(InputError):
+                x = self._numbers(at, Selection(decimal=self._selection.decimal))
+                if np.nansum(x % 1) and len(distinct(x)[0]) == len(distinct(cells)[0]):
+                    others[headers[at]] = x
+        return others
 
     @cached_property
     def _intact(self) -> list[int]:
