@@ -108,6 +108,7 @@ def _draw_panel(axes: Axes, members: list[tuple[Series, Panel]]) -> None:
     x, observed, response = first.x, first.parts[0][0], short(first.response)
     axes.set_title(short(titled(first.labels), 60))
     name = f"{first.stat} {response}" if isinstance(first.stat, str) else f"quantiles of {response}"
+    name = response if first.singly and first.stat == "mean" else name
     if x is None and observed.size == 1:
         for series, it in members:
             axes.hist(
@@ -122,6 +123,9 @@ def _draw_panel(axes: Axes, members: list[tuple[Series, Panel]]) -> None:
     kept = np.arange(1, len(observed) - 1) if histogram else np.flatnonzero(np.isfinite(observed[:, 0]))
     places = x.places[kept] if x else np.zeros(1)
     ribbons = bool(x and x.edges is not None and len(places) >= _FEWEST_FOR_RIBBONS)
+    named = not ribbons and not (x and x.binned)
+    # Numbers too few for a curve are set out like labels, evenly.
+    places = kept if named else places
     spacing = np.diff(places).min() if len(places) > 1 else 1.0
     for at, (series, it) in enumerate(members):
         offset = (at - (len(members) - 1) / 2) * spacing * min(0.2, 0.7 / len(members))
@@ -132,7 +136,7 @@ def _draw_panel(axes: Axes, members: list[tuple[Series, Panel]]) -> None:
                 _bars(axes, places + offset, ends, series.colour, len(places) * len(members))
     axes.plot(places, observed[kept], "o", color="k", ms=3.2 if len(places) <= 20 else 2.2, mew=0)
     axes.set(xlabel=short(x.name) if x else "", ylabel="share of rows" if histogram else name)
-    if not ribbons and not (x and x.binned):
+    if named:
         axes.set_xticks(places, [short(x.names[at], 20) for at in kept] if x else [""])
         axes.update_datalim([(places[0] - spacing / 2, 0), (places[-1] + spacing / 2, 0)], updatey=False)
         axes.autoscale_view()

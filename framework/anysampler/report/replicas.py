@@ -25,6 +25,7 @@ from anysampler.results.run import Run
 MOST_FITS, MOST_ROWS = 24, 6000
 """Of a variant, in the default figure."""
 LEVEL = 0.01
+_FEWEST_FOR_HISTOGRAM = 30
 _MOST_PANELS, _MOST_VALUES, _MOST_LEVELS, _FEW_ROWS = 48, 2_000_000, 12, 100
 
 
@@ -36,6 +37,9 @@ class Panel:
     labels: dict[str, str]
     parts: list[Array] = field(default_factory=list)
     """``(1 + draws, points, statistics)`` for each batch of simulations, with the data first."""
+
+    singly: bool = False
+    """Whether each point is one row."""
 
     @property
     def values(self) -> Array:
@@ -114,7 +118,7 @@ def _overview(inputs: Params, y: Params, names: list[str], bins: int | None) -> 
         for x in usable[: 1 if len(names) > 1 else 3 - spread]:
             axis = categories(x, inputs[x][0], bins or _points(y[name][0], 1))
             views.append((Panel(name, "mean", axis, {}), {}))
-        if spread:
+        if spread and (not usable or y[name].shape[1] >= _FEWEST_FOR_HISTOGRAM):
             views.append((Panel(name, "distribution", bars_of(name, y[name], 1, bins), {}), {}))
         elif not usable:
             views.append((Panel(name, "mean", None, {}), {}))
@@ -194,6 +198,7 @@ def _add_statistics(views: list[_View], columns: Params) -> None:
             panel.parts.append(_shares(codes[panel.x], inside, len(panel.x.names))[:, :, None])
             continue
         cells = [inside & (codes[panel.x] == at) for at in range(len(panel.x.names))] if panel.x else [inside]
+        panel.singly = all(it[0].sum() <= 1 for it in cells)
         panel.parts.append(np.stack([_statistic(panel.stat, y, it) for it in cells], axis=1))
 
 
