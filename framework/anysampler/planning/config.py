@@ -15,6 +15,7 @@ from anysampler.core import limits
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.core.model import METRICS
 from anysampler.planning.paths import holds_paths, route, unrooted
+from anysampler.tables import named_files
 
 SECTIONS = ("data", "model", "priors", "fixed", "discrepancy", "sampler")
 _OF_THE_STUDY = ("sweep", "comparison", "report", "seed")
@@ -102,7 +103,7 @@ class Config:
 
     def table_files(self) -> list[Path]:
         paths = self.sweep().get("data.path", [self.settings.get("data", {}).get("path")])
-        return [self.base / Path(it).expanduser() for it in paths if isinstance(it, str | Path)]
+        return [file for it in paths for file in named_files(it, self.base)]
 
 
 def assignment(text: str) -> tuple[str, Any]:

@@ -27,8 +27,10 @@ from anysampler.tables import Dataset, Selection, located, read
 
 T = TypeVar("T")
 
-FIT_COLUMNS = ("status", "evaluations", "seconds", "tolerance", "log_evidence", "message")
+FIT_COLUMNS = ("status", "evaluations", "seconds", "tolerance", "log_evidence", "log_evidence_se", "message")
 _TAKEN = {*FIT_COLUMNS, *STATISTICS, "parameter", "metric", "score", "best", "draw", "low", "high"}
+_TAKEN |= {"simplest", "score_diff", "score_diff_se", "free_parameters", "predictive_rmse", "ranking_note"}
+_TAKEN |= {"elpd_loo", "elpd_loo_se", "pareto_k", "loo_refits"}
 # A variant is refused if it fails on this many groups, spread through the table.
 _GROUPS_TRIED = 20
 
@@ -140,7 +142,7 @@ def column_name(label: str) -> str:
 
 
 def describe(labels: Mapping[str, str]) -> str:
-    return ", ".join(f"{key} = {value}" for key, value in labels.items())
+    return ", ".join(x if key == "model.name" else f"{key} = {x}" for key, x in labels.items())
 
 
 def _data_section(section: Mapping[str, Any], base: Path) -> tuple[Any, Selection]:

@@ -11,7 +11,7 @@ from anysampler.results.fit_set import FitSet
 from anysampler.results.formatting import across_groups, as_text, for_reading
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
-_STANDARD = ("summary", "fits", "comparison", "comparison_counts")
+_STANDARD = ("summary", "fits", "comparison", "comparison_counts", "model_selection")
 
 
 @dataclass(frozen=True)
