@@ -29,6 +29,7 @@ from anysampler.priors.continuous import (
     StudentT,
     Uniform,
 )
+from anysampler.priors.correlations import LKJ
 from anysampler.priors.elementwise import Elementwise
 from anysampler.priors.vectors import Dirichlet, Ordered, Permutation, Stacked
 from anysampler.priors.wrapped import Scipy
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from anysampler.compiled import kernel, vector_exp
 
 __all__ = [
+    "LKJ",
     "Array",
     "Beta",
     "Column",

@@ -1,7 +1,8 @@
 """The plugin that registers the framework's own priors, discrepancies and samplers."""
 
 from anysampler import discrepancies
-from anysampler.priors import angles, continuous, vectors, wrapped
+from anysampler.population.sampler import PopulationSampler
+from anysampler.priors import angles, continuous, correlations, vectors, wrapped
 from anysampler.registry import hookimpl
 from anysampler.samplers.abc_smc import AbcSmc
 from anysampler.samplers.ensemble import Emcee
@@ -27,6 +28,7 @@ def anysampler_priors() -> dict[str, type]:
         continuous.Normal,
         continuous.StudentT,
         continuous.Uniform,
+        correlations.LKJ,
         vectors.Dirichlet,
         vectors.Ordered,
         vectors.Permutation,
@@ -55,5 +57,6 @@ def anysampler_samplers() -> dict[str, type]:
         "gibbs": Gibbs,
         "grid": Grid,
         "grid-search": GridSearch,
+        "population": PopulationSampler,
         "smc": Smc,
     }

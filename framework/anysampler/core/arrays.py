@@ -1,6 +1,6 @@
 """Names for the arrays that pass between models and samplers, and batch operations on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,3 +33,7 @@ def join(batches: Sequence[Params]) -> Params:
 def spaced(count: int, most: int) -> Array:
     """At most `most` indices, spread evenly over ``range(count)``."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def only(table: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in table.items() if name in names}

@@ -4,6 +4,8 @@ from anysampler.core.errors import InputError
 
 PARAMETERS = 10_000
 """Free numbers in one fit."""
+POPULATION_PARAMETERS = 50_000
+"""The same, with every person of a population counted."""
 CORRELATED_PARAMETERS = 1_000
 """The same, for a sampler that learns how every pair of them is correlated."""
 DRAWS = 1_000_000

@@ -11,7 +11,7 @@ from anysampler.core.prior import PriorSpec
 from anysampler.core.table import Column, Table
 
 METRICS = ("log_evidence", "elpd_loo")
-Need: TypeAlias = Literal["likelihood", "terms", "simulator"]
+Need: TypeAlias = Literal["likelihood", "terms", "simulator", "people"]
 
 _METHODS_NEEDED = {"likelihood": ["log_likelihood"], "simulator": ["simulate", "summaries"]}
 
@@ -79,5 +79,7 @@ class Model(DataHooks, SamplerHooks, OutputHooks, Options, ABC):
 
     def lacks(self, need: Need, fixed: Params) -> str | None:
         """Why this model, with these values fixed, cannot serve a sampler's need; None if it can."""
+        if need == "people":
+            return "the config has no [population]"
         missing = [f"`{method}`" for method in _METHODS_NEEDED[need] if not self.defines(method)]
         return f"{type(self).__name__} has no {' or '.join(missing)} method" if missing else None

@@ -4,6 +4,7 @@
 |----------------|---------------------------------------------------------------------------|
 | ``likelihood`` | `log_likelihood`, `log_densities`, `log_posterior`, `initial`, `updates`  |
 | ``terms``      | `terms`: the log likelihood of each unit, such as a row or a person       |
+| ``people``     | all that a `PopulationProblem` has                                        |
 | ``simulator``  | `summaries`, `observed`, `weights`, `distance`                            |
 """
 
@@ -14,9 +15,9 @@ import numpy as np
 
 from anysampler.core.arrays import Array, Params, Rng, batch_size, take
 from anysampler.core.budget import Budget
-from anysampler.core.errors import ArithmeticFault, ModelError
+from anysampler.core.errors import ModelError
 from anysampler.core.model import Need
-from anysampler.core.returns import Returns
+from anysampler.core.returns import Returns, or_nan, undefined_at
 from anysampler.core.space import Space
 from anysampler.core.update import Update
 
@@ -81,28 +82,11 @@ class Problem:
         parts = []
         for piece in self.pieces(p):
             self.budget.spend(batch_size(piece))
-            parts.append(self._or_nan(piece))
+            parts.append(or_nan(self._log_likelihood, piece))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _or_nan(self, p: Params) -> Array:
-        """NaN for the draws at which the model raises, found by splitting the batch."""
-        try:
-            return self._log_likelihood(p)
-        except ArithmeticFault:
-            if batch_size(p) == 1:
-                return np.full(1, np.nan)
-            parts = np.array_split(np.arange(batch_size(p)), min(batch_size(p), 8))
-            return np.concatenate([self._or_nan(take(p, part)) for part in parts])
-
     def undefined_at(self, p: Params, where: str = "") -> ModelError:
-        try:
-            fault = f"`log_likelihood` is {self._log_likelihood(p)[0]}"
-        except ArithmeticFault as error:
-            fault = f"{error}\nThat is"
-        return ModelError(
-            f"{fault} at {self.space.describe(p, 0)}{where}. "
-            "Mend the formula there, return -inf where the data are impossible, or narrow the priors."
-        )
+        return undefined_at(self._log_likelihood, p, where)
 
     def log_densities(self, z: Array) -> tuple[Array, Array]:
         """The log prior and log likelihood at real points. The model never sees one that the prior bars."""

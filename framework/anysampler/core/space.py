@@ -89,7 +89,7 @@ class Space:
         span = slice(self.dimension, self.dimension + dimension)
         self.dimension = span.stop
         advice = "Integrate some out, and report them as `latents`."
-        limits.require_at_most(limits.PARAMETERS, self.dimension, "free parameters", advice)
+        limits.require_at_most(limits.POPULATION_PARAMETERS, self.dimension, "free parameters", advice)
         self.parameters[name] = Parameter(name, spec, example, parents, span)
         if value is None:
             self.probe[name] = np.asarray(example.sample(rng, 2))
@@ -160,9 +160,13 @@ class Space:
         return p | {it.name: it.example.align(p[it.name]) for it in self.free}
 
     def describe(self, p: Params, row: int) -> str:
-        """One draw in words, exactly enough to reproduce it."""
-        values = {name: p[name][row].tolist() for name in self.parameters}
-        return ", ".join(f"{name} = {x[0] if len(x) == 1 else x}" for name, x in values.items())
+        return describe({name: p[name] for name in self.parameters}, row)
+
+
+def describe(p: Params, row: int) -> str:
+    """One draw in words, exactly enough to reproduce it."""
+    values = {name: x[row].tolist() for name, x in p.items()}
+    return ", ".join(f"{name} = {x[0] if len(x) == 1 else x}" for name, x in values.items())
 
 
 def _shaped_like(override: PriorSpec, own: Prior) -> PriorSpec:

@@ -12,7 +12,7 @@ from anysampler.core.errors import InputError, ModelError
 
 @dataclass(frozen=True)
 class Column:
-    """A column of `float`, `int`, `bool` or `str`.
+    """A column of `float`, `int`, `bool` or `str`; or of `object`, which is numbers or text as it is found.
 
     An `optional` column may be absent, and is then left out of the table. With `blanks`, an empty cell is
     ``""`` in a text column and NaN in any other, which then holds floats. A text column with `choices`
@@ -25,7 +25,7 @@ class Column:
     choices: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.type not in (float, int, bool, str):
+        if self.type not in (float, int, bool, str, object):
             raise ModelError(f"each of a model's `columns` is float, int, bool or str, not {self.type!r}.")
 
 

@@ -47,11 +47,15 @@ class TableProblem(Problem):
     def with_responses(self, y: Params) -> "TableProblem":
         """The same model, priors and design, with one simulation in place of the observed responses."""
         table = self.table.having({name: _like(self.table[name], np.ravel(y[name])) for name in y})
-        other = TableProblem(
+        other = type(self)(
             self.model, table, guarded(self.model.prepare, table), self.space, self.discrepancy
         )
         other.shared = self.shared
         return other
+
+    def miniature(self) -> "TableProblem":
+        """The least problem that runs all of the user's code, for checks of that code."""
+        return self
 
     def lacks(self, need: Need) -> str | None:
         cause = self.model.lacks("likelihood" if need == "terms" else need, self.space.fixed)

@@ -19,11 +19,12 @@ from anysampler.fitting.loop import Checkpoint, advance
 from anysampler.fitting.preflight import preflight
 from anysampler.fitting.scoring import with_scores
 from anysampler.planning.plan import Job
+from anysampler.population.model import Hierarchy
 from anysampler.storage.store import Store
 
 
 def fit_task(job: Job, seed: int, checkpoint: Checkpoint | None) -> Task:
-    spreads = not job.variant.model.batched
+    spreads = not job.variant.model.batched or isinstance(job.variant.model, Hierarchy)
     return Task(job.index, partial(_advance, job, seed), partial(failure, job), checkpoint, spreads)
 
 

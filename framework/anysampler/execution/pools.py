@@ -11,9 +11,9 @@ from contextlib import ExitStack
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from anysampler.core.errors import InputError, blaming
+from anysampler.execution.work import steadily
 
 WORTH_STARTING = 2.0
 """Seconds of work below which starting local processes costs more than it saves."""
@@ -125,5 +125,5 @@ def _call(payload: bytes) -> Any:
 
 
 def _map(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    with np.errstate(all="ignore"):
+    with steadily():
         return [function(item) for item in items]

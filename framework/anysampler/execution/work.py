@@ -1,7 +1,8 @@
 """What a worker does: some tasks, for a limited time. It touches no disk."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -29,13 +30,19 @@ class Task:
 def work(tasks: Sequence[Task], seconds: float, spread: Spread = map) -> list[Any]:
     """A result for each of the first few tasks: as many as were begun within `seconds`."""
     deadline, results = time.monotonic() + seconds, []
-    # One thread: fits already fill the cores, and a sum's rounding must not depend on how many there are.
-    with _start_up().limit(limits=1), np.errstate(all="ignore"):
+    with steadily():
         for task in tasks:
             results.append(task.run(task.checkpoint, seconds, spread))
             if time.monotonic() >= deadline:
                 break
     return results
+
+
+@contextmanager
+def steadily() -> Iterator[None]:
+    """One thread: fits already fill the cores, and a sum's rounding must not depend on how many there are."""
+    with _start_up().limit(limits=1), np.errstate(all="ignore"):
+        yield
 
 
 @cache

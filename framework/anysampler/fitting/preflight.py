@@ -40,10 +40,11 @@ def _would_run(name: str, problem: TableProblem) -> bool:
 
 def preflight(problem: TableProblem, sampler: Sampler) -> None:
     require_pairing(problem, sampler)
+    problem, need = problem.miniature(), "likelihood" if sampler.needs == "people" else sampler.needs
     with np.errstate(all="ignore"):
         p = problem.space.sample(np.random.default_rng(0), awkward_batch(problem))
-        if not problem.lacks(sampler.needs):
-            (simulator_is_batched if sampler.needs == "simulator" else likelihood_is_batched)(problem, p)
+        if not problem.lacks(need):
+            (simulator_is_batched if need == "simulator" else likelihood_is_batched)(problem, p)
         if problem.model.defines("derived"):
             derived = problem.model.derived
             same_singly("derived", lambda q: flat(problem.calls.quantities(derived, q, problem.data)), p)

@@ -20,7 +20,7 @@ from anysampler.core.sampler import State
 from anysampler.montecarlo.mixing import drifted, measures, memory
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
-from anysampler.montecarlo.weights import effective_size, normalised, resample
+from anysampler.montecarlo.weights import largest_rise, normalised, resample
 
 MORE_MODES = "every search finds another mode"
 _MEMORY_BETWEEN_STAGES = 0.25
@@ -97,7 +97,7 @@ class Tempering:
         )
 
     def _heat(self, now: Population, rng: Rng) -> Population:
-        rise = _largest_rise(now.log_likelihood, 1 - now.beta)
+        rise = largest_rise(np.zeros(1), now.log_likelihood, 1 - now.beta, self.particles / 2)
         beta = 1.0 if rise == 1 - now.beta else now.beta + rise
         weights = normalised(rise * now.log_likelihood)
         chosen = resample(weights, self.particles, rng)
@@ -179,18 +179,3 @@ class Tempering:
         if missed is None or len(now.finds) == MOST_FINDS:
             return now._asdict() | {"fault": fault if missed is None else MORE_MODES}
         return now._replace(finds=[*now.finds, missed.mixture._asdict()], rounds=0, earlier={})._asdict()
-
-
-def _largest_rise(log_likelihood: Array, most: float) -> float:
-    """The rise in beta, up to `most`, that leaves half the particles effective."""
-
-    def enough(rise: float) -> bool:
-        return effective_size(normalised(rise * log_likelihood)) >= len(log_likelihood) / 2
-
-    if enough(most):
-        return most
-    low, high = np.log(1e-300), np.log(most)
-    for _ in range(15):
-        middle = (low + high) / 2
-        low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
-    return float(np.exp(low))

@@ -24,3 +24,18 @@ def resample(weights: Array, n: int, rng: Rng) -> Array:
     """`n` indices in ascending order, by systematic resampling, which repeats as few as can be."""
     edges = np.cumsum(weights)
     return np.searchsorted(edges, (1 - rng.random() + np.arange(n)) / n * edges[-1]).clip(max=len(edges) - 1)
+
+
+def largest_rise(log_weights: Array, gains: Array, most: float, effective: float) -> float:
+    """The largest multiple of `gains`, up to `most`, that leaves this many of the weights effective."""
+
+    def enough(rise: float) -> bool:
+        return effective_size(normalised(log_weights + rise * gains)) >= effective
+
+    if enough(most):
+        return most
+    low, high = np.log(1e-300), np.log(most)
+    for _ in range(15):
+        middle = (low + high) / 2
+        low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
+    return float(np.exp(low))

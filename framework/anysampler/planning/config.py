@@ -17,7 +17,7 @@ from anysampler.core.model import METRICS
 from anysampler.planning.paths import holds_paths, route, unrooted
 from anysampler.tables import named_files
 
-SECTIONS = ("data", "model", "priors", "fixed", "discrepancy", "sampler")
+SECTIONS = ("data", "model", "population", "priors", "fixed", "discrepancy", "sampler")
 _OF_THE_STUDY = ("sweep", "comparison", "report", "seed")
 _MOST_BYTES = 10_000_000
 
@@ -120,7 +120,9 @@ def assignment(text: str) -> tuple[str, Any]:
 def label(value: Any) -> str:
     """How a swept value reads in a table."""
     if isinstance(value, Mapping):
-        return " ".join(str(x) if key == "name" else f"{key}={label(x)}" for key, x in value.items())
+        return (
+            " ".join(str(x) if key == "name" else f"{key}={label(x)}" for key, x in value.items()) or "none"
+        )
     if isinstance(value, bool):
         return str(value).lower()
     return value.__name__ if isinstance(value, type) else str(value)

@@ -23,6 +23,7 @@ from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.config import Config
 from anysampler.planning.figures import ReportOptions, report_options
 from anysampler.planning.variants import Variant, variants
+from anysampler.population.model import Hierarchy
 from anysampler.tables import Dataset, Selection, located, read
 
 T = TypeVar("T")
@@ -209,6 +210,8 @@ def _quantities(variant: Variant, table: Table) -> list[str]:
 
 
 def _parameters(variant: Variant, table: Table) -> list[str]:
+    if isinstance(variant.model, Hierarchy):
+        return variant.model.parameters(table, variant.priors, variant.fixed)
     model = guarded(variant.model.resolve, table, variant.fixed)
     priors = guarded(model.priors, guarded(model.prepare, table))
     # Building the problem explains what is wrong with priors that are not a dict.

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from anysampler.core.arrays import only
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
 from anysampler.core.model import METRICS, Model
@@ -15,6 +16,8 @@ from anysampler.core.sampler import Sampler
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
 from anysampler.planning.config import Config
+from anysampler.population.model import Hierarchy
+from anysampler.population.problem import PopulationProblem
 from anysampler.registry import KINDS, registry
 from anysampler.user_files import forget_files, send_by_value
 
@@ -35,18 +38,22 @@ class Variant:
     """What ranks the study's variants, if they use a likelihood."""
 
     def problem(self, table: Table) -> TableProblem:
-        return TableProblem.build(self.model, table, self.discrepancy, self.priors, self.fixed)
+        kind = PopulationProblem if isinstance(self.model, Hierarchy) else TableProblem
+        return kind.build(self.model, table, self.discrepancy, self.priors, self.fixed)
 
     def named_parameters(self) -> dict[str, Collection[str]]:
         """The parameters that each section of the config mentions."""
         options = {f"[sampler] {key}": getattr(self.sampler, key) for key in self.sampler.by_parameter}
+        if isinstance(self.model, Hierarchy):
+            options["[population]"] = [*self.model.effects, *self.model.shared]
         return {"[priors]": self.priors, "[fixed]": self.fixed, **options}
 
     def restricted(self, parameters: Collection[str]) -> "Variant":
         """Without the settings for parameters that this model does not have."""
-        tables = {key: _only(getattr(self.sampler, key), parameters) for key in self.sampler.by_parameter}
-        priors, fixed = _only(self.priors, parameters), _only(self.fixed, parameters)
-        return replace(self, priors=priors, fixed=fixed, sampler=self.sampler.replace(**tables))
+        tables = {key: only(getattr(self.sampler, key), parameters) for key in self.sampler.by_parameter}
+        priors, fixed = only(self.priors, parameters), only(self.fixed, parameters)
+        model = self.model.restricted(parameters) if isinstance(self.model, Hierarchy) else self.model
+        return replace(self, model=model, priors=priors, fixed=fixed, sampler=self.sampler.replace(**tables))
 
 
 def variants(config: Config) -> tuple[list[Variant], list[Model]]:
@@ -61,6 +68,8 @@ def variants(config: Config) -> tuple[list[Variant], list[Model]]:
     with within("[sampler]"):
         names = [it["sampler"]["name"] for _, it in combinations if "name" in it.get("sampler", {})]
         offered["sampler"] = {key for name in names for key in _class("sampler", name, base).declared}
+    if "population" in config.settings:
+        rivals = [Hierarchy.of(it, combinations[0][1]["population"]) for it in rivals]
     found = [_variant(labels, settings, offered, base) for labels, settings in combinations]
     metric = _metric(config, found)
     return [replace(it, metric=metric) for it in found], rivals
@@ -87,6 +96,8 @@ def _variant(
 ) -> Variant:
     with within("[model]"):
         model = _instance("model", settings["model"], base, offered["model"])
+    if "population" in settings:
+        model = Hierarchy.of(model, settings["population"])
     sections = {
         "model": settings["model"],
         "discrepancy": {"name": model.default_discrepancy, **settings.get("discrepancy", {})},
@@ -179,7 +190,3 @@ def _prior(spec: Any, base: Path) -> PriorSpec:
         raise InputError(f"{spec!r} is not a prior, such as {example}. A constant goes in [fixed].")
     inner = {key: _prior(x, base) for key, x in spec.items() if isinstance(x, Mapping) and "name" in x}
     return _instance("prior", {**spec, **inner}, base)
-
-
-def _only(table: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: value for name, value in table.items() if name in names}

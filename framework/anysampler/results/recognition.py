@@ -17,6 +17,8 @@ from anysampler.core.table import Table
 from anysampler.fitting.fingerprint import change_in_model, log_priors
 from anysampler.fitting.fit import Fit
 from anysampler.planning.paths import follow, followed
+from anysampler.population.layout import parameter_of
+from anysampler.population.model import Hierarchy
 from anysampler.registry import registry
 from anysampler.user_files import forget_files, source_file, source_hash
 
@@ -60,7 +62,8 @@ class Models:
     def __getitem__(self, variant: int) -> Model:
         if variant not in self._known:
             self._known[variant] = self._found(variant)
-        return self._known[variant]
+        model, population = self._known[variant], self._variants[variant].get("population")
+        return Hierarchy.of(model, population) if population and not isinstance(model, Hierarchy) else model
 
     def of(self, fit: Fit) -> Model:
         """With the options that it derived from the fit's table."""
@@ -76,7 +79,9 @@ class Models:
         every = guarded(model.priors, data)
         # A prior from the config is stored only in words, and no output runs it again.
         priors = {
-            name: it for name, it in every.items() if name in fit.free and name not in described["priors"]
+            name: it
+            for name, it in every.items()
+            if name in fit.free and not {name, parameter_of(name)} & described["priors"].keys()
         }
         if set(every) != {*fit.free, *fit.fixed}:
             change: str | None = "the list of parameters"

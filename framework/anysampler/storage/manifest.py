@@ -10,6 +10,7 @@ import sys
 import types
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -24,6 +25,7 @@ from anysampler.core.sampler import Sampler
 from anysampler.planning.paths import anonymous, route, routed, unrooted
 from anysampler.planning.plan import Job, Plan
 from anysampler.planning.variants import Variant
+from anysampler.population.model import Hierarchy
 from anysampler.storage.codec import encode
 from anysampler.tables import Selection
 from anysampler.user_files import source_file, sources_of
@@ -89,8 +91,15 @@ def _table(file: Path, base: Path) -> dict[str, str | None]:
 
 
 def _described(variant: Variant, selection: Selection, base: Path) -> dict[str, Any]:
+    population = {}
+    if isinstance(variant.model, Hierarchy):
+        population, variant = (
+            {"population": variant.model.settings},
+            replace(variant, model=variant.model.one),
+        )
     settings = {
         "data": selection.options(),
+        **population,
         **{
             kind: {"name": _name(name, base), **getattr(variant, kind).options()}
             for kind, name in variant.names.items()

@@ -48,6 +48,12 @@ def is_number(cell: object) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
+def mostly_numbers(sheet: Sheet, column: int) -> bool:
+    """For a column that may hold either: numbers with a slip among them must not become labels."""
+    cells = [it for it in distinct(sheet.columns[column].astype(object))[0] if folded(it) not in BLANKS]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
 class Numbers:
     """Reads the number columns of one sheet, which may vouch for each other's decimal mark."""
 

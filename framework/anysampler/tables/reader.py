@@ -13,7 +13,7 @@ from anysampler.tables.dataset import Dataset
 from anysampler.tables.files import located, stacked, with_names
 from anysampler.tables.groups import grouped
 from anysampler.tables.labels import read_text
-from anysampler.tables.numbers import Numbers
+from anysampler.tables.numbers import Numbers, mostly_numbers
 from anysampler.tables.selection import Selection, listed
 from anysampler.tables.sheet import Sheet, counted
 from anysampler.tables.sources import Source, load
@@ -49,6 +49,8 @@ def read(
     numbers, arrays = [Numbers(part, selection) for part in sheet.by_file()], {}
     kinds = {name: Column(blanks=True) if name in fill else column for name, column in columns.items()}
     for name, kind in kinds.items():
+        if name in positions and kind.type is object:
+            kind = kinds[name] = Column(float if mostly_numbers(sheet, positions[name]) else str)
         if name in positions and kind.type is str:
             arrays[name] = read_text(sheet, positions[name], kind, selection)
         elif name in positions:

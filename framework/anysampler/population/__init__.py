@@ -1,0 +1,1 @@
+"""Populations: any model of one person, made hierarchical."""

@@ -1,0 +1,340 @@
+"""A model of one person, made into a model of everyone. `layout` has the distribution of people.
+
+    mean: the model's own prior    sd ~ HalfNormal(s)    each effect ~ Normal(0, s)    R ~ LKJ(2)
+
+where s is the sd of the model's own prior on the link scale.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Data, Params, Rng, batch_size, only
+from anysampler.core.calls import Calls, Spread, guarded
+from anysampler.core.errors import InputError, unknown, within
+from anysampler.core.model import Model, Need
+from anysampler.core.options import option
+from anysampler.core.prior import Prior, PriorSpec
+from anysampler.core.space import Space
+from anysampler.core.table import Column, Table
+from anysampler.fitting.summary import entry_names
+from anysampler.population.design import Design, variables_of
+from anysampler.population.layout import CORRELATION, Layout
+from anysampler.population.links import FromLink, Link, OnLink, scalar_priors
+from anysampler.population.person import Cell, Person, Unlinker
+from anysampler.priors.continuous import HalfNormal, Normal
+from anysampler.priors.correlations import LKJ
+from anysampler.priors.elementwise import Elementwise
+
+MOST_COORDINATES = 12
+
+
+@dataclass
+class Everyone:
+    """A hierarchy's `data`."""
+
+    table: Table
+    design: Design
+    layout: Layout
+    people: list[Person]
+    fitted: "Everyone | None" = None
+    """For new rows, those that were fitted."""
+    spread: Spread = map
+
+
+class Hierarchy(Model):
+    over: str = option(doc="the column that tells people apart")
+    effects: dict[str, str] = option({}, "a formula for each parameter that has any")
+    shared: list[str] = option([], "parameters with one value for everyone")
+    correlated: bool = option(True, "whether to learn how people's parameters correlate")
+
+    derived_options: dict[str, Any] = option({}, "what the model of one person derived from everyone's data")
+    links: dict[str, dict[str, list[Any]]] = option({}, "each free parameter's `Link`, by entry")
+
+    default_sampler = "population"
+    _one: Model
+    _priors: Mapping[str, PriorSpec] = {}
+    """The user's, in place of the model's own."""
+
+    @classmethod
+    def of(cls, one: Model, settings: Mapping[str, Any]) -> Self:
+        with within("[population]"):
+            for key in settings.keys() - SETTINGS:
+                raise unknown("option", key, SETTINGS)
+            if "over" not in settings:
+                raise InputError('it needs the column that tells people apart, as in over = "person".')
+            lists = {"shared": [settings["shared"]]} if isinstance(settings.get("shared"), str) else {}
+            return cls(**{**settings, **lists}).replace(_one=one)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in SETTINGS}
+
+    @property
+    def one(self) -> Model:
+        """The model of one person."""
+        return self._one.replace(**self.derived_options) if self.derived_options else self._one
+
+    def defines(self, method: str) -> bool:
+        return self._one.defines(method) if method in _PASSED_ON else super().defines(method)
+
+    def lacks(self, need: Need, fixed: Params) -> str | None:
+        if need == "simulator":
+            return "a population is fitted by its likelihood"
+        return self.one.lacks("likelihood", self.constants(fixed))
+
+    # From table to data
+
+    def table_columns(self) -> dict[str, Column]:
+        with within("[population] effects"):
+            named = [name for formula in self.effects.values() for name in variables_of(formula)]
+        if responses := {*named, self.over} & set(self.responses()):
+            raise InputError(f"[population]: {responses.pop()} is the model's response.")
+        return {**dict.fromkeys(named, Column(object)), self.over: Column(str), **self.one.table_columns()}
+
+    def responses(self) -> list[str]:
+        return self.one.responses()
+
+    def resolve(self, table: Table, fixed: Mapping[str, Any]) -> Self:
+        if len(people := np.unique(table[self.over])) < 2:
+            raise InputError(f"[population]: there is only one {self.over}, {people[0]}, so fit without it.")
+        own = {name: value for name, value in fixed.items() if of_one_person(name)}
+        before, one = self._one.options(), guarded(self._one.resolve, self.own_columns(table), own)
+        derived = {key: x for key, x in one.options().items() if x is not before[key]}
+        resolved = self.replace(_one=one, derived_options=derived)
+        space = resolved.own_space(table, own)
+        with within("[population]"):
+            for name in [*self.effects, *self.shared]:
+                if name not in space.parameters:
+                    raise unknown("parameter", name, space.parameters)
+                if name in self.effects and (name in self.shared or name in own):
+                    raise InputError(f"{name} has one value for everyone, so it can have no effects.")
+            if not {it.name for it in space.free} - set(self.shared):
+                raise InputError("every parameter is shared or fixed, so people cannot differ.")
+        links = {
+            name: {entry: list(Link.of(prior)) for entry, prior in entries.items()}
+            for name, entries in _entries(space, [it.name for it in space.free]).items()
+        }
+        return resolved.replace(links=links)
+
+    def prepare(self, table: Table) -> Data:
+        return self._prepared(table, None)
+
+    def prepare_prediction(self, table: Table, fitted: Data) -> Data:
+        return self._prepared(table, fitted["everyone"])
+
+    def _prepared(self, table: Table, fitted: Everyone | None) -> Data:
+        design = Design(table, self.over, self.effects, fitted.design if fitted else None)
+        layout, one, own = Layout(self.links, self.shared, design), self.one, self.own_columns(table)
+        if len(layout.coordinates) > MOST_COORDINATES:
+            raise InputError(
+                f"[population]: {len(layout.coordinates)} values for each {self.over} is past the limit of "
+                f"{MOST_COORDINATES}. Fix some parameters."
+            )
+        entries = [entry for it in self.links.values() for entry in it]
+        ends = np.cumsum([0, *map(len, self.links.values())]).tolist()
+        unlinker = Unlinker(
+            [Link(*fields) for it in self.links.values() for fields in it.values()],
+            {name: slice(*ends[at : at + 2]) for at, name in enumerate(self.links)},
+        )
+        owner = np.array([[it.entry == entry for entry in entries] for it in layout.coordinates])
+        vectors = frozenset(name for name, it in self.links.items() if name not in it) | self._fixed_vectors(
+            table
+        )
+        earlier = _first_cells(fitted) if fitted else {}
+        people = [Person(label, [], unlinker) for label in design.people]
+        for at, (person, rows) in enumerate(zip(design.person_of_cell, design.rows, strict=True)):
+            with within(f"{self.over} {design.people[person]}"):
+                values = np.array(
+                    [design.within[it.within][at] if it.within else 1 for it in layout.coordinates]
+                )
+                part, known = own.subset(rows), earlier.get((design.people[person].casefold(), *values))
+                data = (
+                    guarded(one.prepare, part)
+                    if known is None
+                    else guarded(one.prepare_prediction, part, known)
+                )
+            cell = Cell(Calls(one, data, len(rows), vectors), owner * values[:, None], rows)
+            people[person].cells.append(cell)
+        return {"everyone": Everyone(table, design, layout, people, fitted)}
+
+    def _fixed_vectors(self, table: Table) -> frozenset[str]:
+        if self.one.batched:
+            return frozenset()
+        return frozenset(
+            name for name, it in self.own_space(table, {}).parameters.items() if it.example.entries
+        )
+
+    def own_columns(self, table: Table) -> Table:
+        wanted = self._one.table_columns()
+        return Table(
+            {name: x for name, x in table.items() if name in wanted}, table.origin, table.lines, table.headers
+        )
+
+    def own_space(self, table: Table, fixed: Mapping[str, Any]) -> Space:
+        """One person's parameters."""
+        return Space(self._own_priors(table), self._priors, fixed)
+
+    def _own_priors(self, table: Table) -> Mapping[str, PriorSpec]:
+        """Priors that depend on the data depend on everyone's."""
+        one, own = self.one, self.own_columns(table)
+        try:
+            return guarded(one.priors, guarded(one.prepare, own))
+        except InputError:
+            # A `prepare` may rightly refuse several people at once. One's priors will do if another's agree.
+            ends = (own.subset(table[self.over] == table[self.over][at]) for at in (0, -1))
+            priors, others = (guarded(one.priors, guarded(one.prepare, it)) for it in ends)
+            if priors != others:
+                raise
+            return priors
+
+    # Settings that name parameters
+
+    def given(self, priors: Mapping[str, PriorSpec]) -> Self:
+        """A prior for one of the model's parameters is that of its mean, and sets the scale of the rest."""
+        return self.replace(_priors={name: it for name, it in priors.items() if of_one_person(name)})
+
+    def restricted(self, parameters: Collection[str]) -> Self:
+        effects, shared = only(self.effects, parameters), [it for it in self.shared if it in parameters]
+        return self.replace(effects=effects, shared=shared)
+
+    def parameters(
+        self, table: Table, priors: Mapping[str, PriorSpec], fixed: Mapping[str, Any]
+    ) -> list[str]:
+        """The model's and the population's. The settings may name a rival's too."""
+        one = guarded(self._one.resolve, self.own_columns(table), fixed)
+        own = list(self.replace(_one=one)._own_priors(table))
+        resolved = self.restricted(own).given(only(priors, own)).resolve(table, only(fixed, own))
+        return [*own, *resolved.priors(resolved.prepare(table))]
+
+    def scored(self, data: Data) -> Array | None:
+        scored = np.ones(data["everyone"].table.rows, bool)
+        for cell in _cells(data["everyone"]):
+            if (own := guarded(self.one.scored, cell.calls.data)) is not None:
+                scored[cell.rows] = own
+        return scored
+
+    # The model
+
+    def priors(self, data: Data) -> dict[str, PriorSpec]:
+        everyone: Everyone = data["everyone"]
+        space, layout = self.own_space(everyone.table, {}), everyone.layout
+        own = {
+            entry: it
+            for entries in _entries(space, list(self.links)).values()
+            for entry, it in entries.items()
+        }
+        varying = {it.parameter for it in layout.varying}
+        priors = {name: it.spec for name, it in space.parameters.items() if name not in varying}
+        for it in layout.varying:
+            scale = Link(*self.links[it.parameter][it.entry]).scale
+            priors |= {it.name(effect.name): Normal(0, scale / effect.unit) for effect in it.effects}
+            priors |= {} if it.within else {it.name("mean"): OnLink(own[it.entry])}
+        priors |= {it.name(it.sd): HalfNormal(it.link.scale) for it in layout.varying}
+        if self.correlated and layout.pairs:
+            priors[CORRELATION] = LKJ(2, labels=[f"{a.title}, {b.title}" for a, b in layout.pairs])
+        for at, it in enumerate(layout.varying):
+            template = FromLink(Normal(), it.link, labels=everyone.design.people)
+            priors[it.own] = partial(_given_earlier, template, layout, at)
+        return priors
+
+    def terms(self, p: Params, data: Data) -> Array:
+        everyone = data["everyone"]
+        work = partial(_log_likelihood, self.constants(p))
+        each = everyone.spread(
+            work, list(zip(everyone.people, everyone.layout.linked(p).swapaxes(0, 1), strict=True))
+        )
+        return np.column_stack(list(each))
+
+    def log_likelihood(self, p: Params, data: Data) -> Array:
+        return self.terms(p, data)
+
+    def simulate(self, p: Params, data: Data, rng: Rng) -> Any:
+        return self._responses("simulate", p, data["everyone"], rng)
+
+    def predict(self, p: Params, data: Data, rng: Rng) -> Any:
+        return self._responses("predict", p, data["everyone"], rng)
+
+    def constants(self, p: Params) -> Params:
+        """The fixed parameters of one person."""
+        varying = {entry for it in self.links.values() for entry in it}
+        return {
+            name: x[:1]
+            for name, x in p.items()
+            if of_one_person(name) and name not in {*self.links, *varying}
+        }
+
+    def _responses(self, method: str, p: Params, everyone: Everyone, rng: Rng) -> Params:
+        z = _for_new_rows(p, everyone, rng) if everyone.fitted else everyone.layout.linked(p)
+        seeds = rng.integers(2**63, size=len(everyone.people))
+        items = list(zip(everyone.people, z.swapaxes(0, 1), seeds, strict=True))
+        parts = (
+            it for own in everyone.spread(partial(_respond, method, self.constants(p)), items) for it in own
+        )
+        y = {name: np.empty((batch_size(p), everyone.table.rows)) for name in self.responses()}
+        for cell, part in zip(_cells(everyone), parts, strict=True):
+            for name in y:
+                y[name][:, cell.rows] = part[name]
+        return y
+
+
+SETTINGS = ("over", "effects", "shared", "correlated")
+_PASSED_ON = ("log_likelihood", "simulate", "predict")
+
+
+def of_one_person(name: str) -> bool:
+    """Whether a name in [priors] or [fixed] is the model's, and not the population's."""
+    return ":" not in name and name != CORRELATION
+
+
+def _entries(space: Space, names: Sequence[str]) -> dict[str, dict[str, Elementwise]]:
+    found = {}
+    for it in map(space.parameters.__getitem__, names):
+        with within(f"[population]: parameter {it.name!r}"):
+            priors = scalar_priors(it.spec, it.example, it.parents)
+        found[it.name] = dict(zip(entry_names(it.name, it.example.entries), priors, strict=True))
+    return found
+
+
+def _cells(everyone: Everyone) -> Iterator[Cell]:
+    return (cell for person in everyone.people for cell in person.cells)
+
+
+def _first_cells(fitted: Everyone) -> dict[tuple[Any, ...], Data]:
+    """Each fitted cell's data, by its person and its values of what varies within people."""
+    return {
+        (it.label.casefold(), *cell.mixing.sum(axis=1)): cell.calls.data
+        for it in fitted.people
+        for cell in it.cells
+    }
+
+
+def _given_earlier(template: FromLink, layout: Layout, at: int, p: Params) -> Prior:
+    mean, sd = layout.conditional(p, at)
+    return template.replace(normal=template.normal.replace(mu=mean, sigma=sd))
+
+
+def _for_new_rows(p: Params, everyone: Everyone, rng: Rng) -> Array:
+    """People who were fitted keep their own values. Others are drawn from the population."""
+    assert everyone.fitted
+    layout, known = everyone.layout, everyone.fitted.layout.linked(p)
+    means = np.stack([layout.mean(p, it) for it in layout.varying], axis=2)
+    z = known[:, :1].repeat(layout.people, axis=1)
+    z[:, :, : len(layout.varying)] = means + rng.standard_normal(means.shape) @ layout.root(p).swapaxes(1, 2)
+    places = {it.casefold(): at for at, it in enumerate(everyone.fitted.design.people)}
+    places |= {it: at for at, it in enumerate(everyone.fitted.design.people)}
+    for at, label in enumerate(everyone.design.people):
+        if (place := places.get(label, places.get(label.casefold()))) is not None:
+            z[:, at] = known[:, place]
+    return z
+
+
+def _log_likelihood(fixed: Params, item: tuple[Person, Array]) -> Array:
+    return item[0].log_likelihood(item[1], fixed)
+
+
+def _respond(method: str, fixed: Params, item: tuple[Person, Array, int]) -> list[Params]:
+    return item[0].responses(method, item[1], fixed, np.random.default_rng(item[2]))

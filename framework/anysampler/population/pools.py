@@ -1,0 +1,201 @@
+"""What a worker does for one person: fit them alone, or weigh them in a batch of populations.
+
+A person whose posterior is nearly normal needs only their factor. One with a ridge or several modes is
+explored by tempering, with its search for modes, and from then on carries a mixture too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng, spaced
+from anysampler.core.errors import ModelError
+from anysampler.core.prior import Prior
+from anysampler.core.problem import Problem
+from anysampler.core.sampler import Draws, State
+from anysampler.core.space import Space
+from anysampler.fitting.undefined import require_defined
+from anysampler.montecarlo.mixture import Mixture, covariance_root, fit_mixture
+from anysampler.montecarlo.tempering import MORE_MODES, Tempering
+from anysampler.montecarlo.weights import effective_size, largest_rise, log_sum, normalised, resample
+from anysampler.population.factors import Factors, by_moments, by_regression, log_means
+from anysampler.population.integrals import BLOCK, Blurred, Integrand
+from anysampler.population.person import Person
+from anysampler.priors.continuous import Normal
+
+_LONE_POINTS, _LONE_STAGES, _LONE_EFFICIENCY = 128, 10, 0.12
+_CONDITIONALS = 128
+_WIDE_SHARE = 1 / 16
+_IRREGULAR = 0.1
+"""A person whose pool is less efficient than this is explored."""
+_MOST_EXPLORATIONS = 2
+_EXPLORER = Tempering(1000, stage_moves=12, final_memory=0.25, final_moves=24, rounds=(2, 6))
+
+
+class Knowledge(NamedTuple):
+    """What is known of one person, as plain data."""
+
+    centre: Array
+    slope: Array
+    precision: Array
+    lone: Array
+    """Their posterior median when fitted alone."""
+    efficiency: float = 1.0
+    """Of their last pool: its effective share of points."""
+    noise: float = 0.0
+    """The variance that its errors had over the populations, times its size."""
+    explored: list[State] = []
+    """A mixture from each exploration."""
+    recent: State = {}
+    """A mixture fitted to their last draws, if they have been explored."""
+    doubt: str = ""
+
+    @property
+    def factor(self) -> Factors:
+        return Factors(self.centre, self.slope, self.precision)
+
+
+class Weighed(NamedTuple):
+    knowledge: Knowledge
+    evaluations: int
+    log_marginal: Array = np.empty(0)
+    """In each population, with its `error` and one of the person's `draws`."""
+    error: Array = np.empty(0)
+    draws: Array = np.empty(0)
+    effective: float = 0.0
+    undefined: int = 0
+
+
+class _InNormal(Problem):
+    """A person under a normal prior, whitened."""
+
+    def __init__(self, person: Person, fixed: Params, mean: Array, root: Array) -> None:
+        super().__init__(
+            Space({"z": Normal(shape=len(mean))}), lambda p: person.log_likelihood(self.z(p["z"]), fixed)
+        )
+        self.person, self.fixed, self.mean, self.root, self.fitting = person, fixed, mean, root, True
+
+    def z(self, white: Array) -> Array:
+        return self.mean + white @ self.root.T
+
+    def white(self, z: Array) -> Params:
+        return {"z": np.linalg.solve(self.root, (z - self.mean).T).T}
+
+    def undefined_at(self, p: Params, where: str = "") -> ModelError:
+        z = self.z(p["z"])
+        return self.person.undefined_at(z, self.fixed, where)
+
+    def explore(self, rng: Rng) -> tuple[Array, State, str]:
+        """Posterior draws, a mixture for them, and any doubt."""
+        state = _EXPLORER.start(self)
+        while "fault" not in state:
+            state = _EXPLORER.step(self, state, rng)
+            if self.returns.finite is False and self.budget.evaluations > 100_000:
+                raise ModelError(f"{self.person.label}: the data are impossible wherever the priors allow.")
+        found = Mixture(**state["mixtures"]["first"])
+        mixture = Mixture.of(found.shares, self.z(found.means), self.root @ found.roots)
+        return self.z(state["z"]), mixture._asdict(), MORE_MODES * (state["fault"] == MORE_MODES)
+
+
+def fit_alone(
+    priors: list[Prior], centre: Array, scales: Array, fixed: Params, item: tuple[Person, int]
+) -> Weighed:
+    """By importance sampling from a t distribution that is refitted as the likelihood is tempered in."""
+    rng, n = np.random.default_rng(item[1]), _LONE_POINTS * (1 + len(centre))
+    problem = _InNormal(item[0], fixed, centre, np.diag(1.2 * scales))
+    proposal, beta = Mixture.of(np.ones(1), np.zeros((1, len(centre))), np.eye(len(centre))[None]), 0.0
+    for _ in range(_LONE_STAGES):
+        white = proposal.sample(n, rng)
+        log_prior, log_likelihood = problem.log_densities(white)
+        base = (
+            log_prior
+            - proposal.log_density(white)
+            + np.where(log_likelihood > -np.inf, beta * log_likelihood, -np.inf)
+        )
+        if not (effective := effective_size(normalised(base))) > _LONE_EFFICIENCY * n / 2:
+            break
+        rise = largest_rise(base, log_likelihood, 1 - beta, min(_LONE_EFFICIENCY * n, 0.7 * effective))
+        weights, z = normalised(base + rise * log_likelihood), problem.z(white)
+        if rise == 1 - beta:
+            factor = by_regression(z, log_likelihood, weights, scales)
+            return Weighed(Knowledge(*factor, _lone(problem, priors, z, weights)), problem.budget.evaluations)
+        proposal, beta = fit_mixture(white, weights, rng, single=True), beta + rise
+    z, mixture, doubt = problem.explore(rng)
+    factor, lone = by_moments(z, centre, problem.root**2, scales), _lone(problem, priors, z, np.ones(len(z)))
+    return Weighed(Knowledge(*factor, lone, explored=[mixture], doubt=doubt), problem.budget.evaluations)
+
+
+def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> Array:
+    """The median under the model's own priors, in place of the normal one."""
+    own = sum(prior.log_density(x[:, None]) for prior, x in zip(priors, z.T, strict=True))
+    weights = weights * normalised(own - problem.space.log_prior(problem.white(z)))
+    return np.quantile(z, 0.5, axis=0, weights=np.tile(weights[:, None], z.shape[1]), method="inverted_cdf")
+
+
+def weigh(
+    batch: Blurred, scales: Array, fixed: Params, item: tuple[Person, Array, Knowledge, int, int]
+) -> Weighed:
+    """`item` is the person, their covariates, what is known of them, the size of the pool, and a seed."""
+    person, covariates, known, size, seed = item
+    rng, integrand = np.random.default_rng(seed), Integrand(batch, covariates, known.factor)
+    some = spaced(len(integrand.means), 4 * _CONDITIONALS)
+    roots, (mean, between) = (
+        batch.blurred.root[some],
+        covariance_root(integrand.means[some], np.full(len(some), 1 / len(some))),
+    )
+    covariance = (roots @ roots.swapaxes(1, 2)).mean(axis=0) + between @ between.T
+    problem = _InNormal(person, fixed, mean, 1.3 * np.linalg.cholesky(covariance))
+    if known.efficiency < _IRREGULAR and len(known.explored) < _MOST_EXPLORATIONS:
+        _, mixture, doubt = problem.explore(rng)
+        known = known._replace(explored=[*known.explored, mixture], doubt=doubt)
+    z, log_q, log_normal = _pool(integrand, problem, known, size, rng)
+    log_likelihood = problem.log_likelihood(problem.white(z))
+    if log_likelihood.max() == -np.inf:
+        return Weighed(known._replace(efficiency=0.0), problem.budget.evaluations, *_impossible(integrand))
+    log_ratio = log_likelihood - known.factor.log(z)
+    log_weights = log_ratio + log_normal - log_q
+    level = float(log_sum(log_weights) - np.log(len(z)))
+    log_marginal, error, draws = integrand.integrate(z, log_ratio - level, log_q, rng)
+    require_defined(problem, Draws(problem.white(draws)), rng)
+    weights = normalised(log_weights)
+    factor = by_regression(z, log_likelihood, weights, scales)
+    if (misfit := _misfit(factor, integrand, log_marginal, some)) > 0.01 * log_marginal[some].var():
+        other = by_moments(z[resample(weights, 2000, rng)], mean, covariance, scales)
+        factor = other if _misfit(other, integrand, log_marginal, some) < misfit else factor
+    effective = effective_size(weights)
+    known = known._replace(
+        **factor._asdict(), efficiency=effective / len(z), noise=float(error.var() * len(z))
+    )
+    if known.explored and effective > 20 * z.shape[1]:
+        known = known._replace(recent=fit_mixture(z, weights, rng)._asdict())
+    cost, undefined = problem.budget.evaluations, problem.returns.undefined
+    return Weighed(known, cost, log_marginal + level, error, draws, effective, undefined)
+
+
+def _pool(
+    integrand: Integrand, problem: _InNormal, known: Knowledge, size: int, rng: Rng
+) -> tuple[Array, Array, Array]:
+    """Points, their log density, and their log density under the factor's posteriors alone."""
+    mixture = Mixture.of(np.ones(1), problem.mean[None], problem.root[None])
+    for at, own in enumerate(filter(None, [*known.explored, known.recent])):
+        mixture = mixture.including(Mixture(**own), 0.6 if at else 0.9)
+    among = spaced(len(integrand.means), _CONDITIONALS)
+    share, size = 0.25 if known.explored else 1 - _WIDE_SHARE, -(-size // (2 * BLOCK)) * 2 * BLOCK
+    normal = integrand.sample(among, max(2, int(share * size / len(among) / 2) * 2), rng)
+    size = max(size, len(normal) + 2 * BLOCK * (len(normal) >= size))
+    # Antithetic pairs stay in one half of the pool, so that the halves are independent.
+    pairs = np.vstack([normal, mixture.sample(size - len(normal), rng)]).reshape(size // 2, 2, -1)
+    z, share = rng.permutation(pairs).reshape(size, -1), len(normal) / size
+    log_normal = integrand.log_average(among, z)
+    return z, np.logaddexp(np.log(share) + log_normal, np.log1p(-share) + mixture.log_density(z)), log_normal
+
+
+def _misfit(factor: Factors, integrand: Integrand, log_marginal: Array, some: Array) -> float:
+    guess = log_means(factor, integrand.covariates, integrand.batch.populations.take(some))[:, 0]
+    return float(np.nan_to_num(np.var(log_marginal[some] - guess), nan=np.inf))
+
+
+def _impossible(integrand: Integrand) -> tuple[Array, Array, Array]:
+    """No point was possible. Until the person has been explored, their factor stands in."""
+    guess = log_means(integrand.factor, integrand.covariates, integrand.batch.populations)[:, 0]
+    return guess, np.ones(len(guess)), integrand.means

@@ -1,0 +1,90 @@
+"""A hierarchy bound to its table. Besides the joint density, it offers its `people` one by one."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Data, Params, batch_size
+from anysampler.core.discrepancy import Discrepancy
+from anysampler.core.errors import InputError
+from anysampler.core.model import Model
+from anysampler.core.prior import PriorSpec
+from anysampler.core.space import Space
+from anysampler.core.table import Table
+from anysampler.core.table_problem import TableProblem
+from anysampler.population.model import Everyone, Hierarchy, of_one_person
+
+_VALUES_AT_ONCE = 2**22
+
+
+class Populations(NamedTuple):
+    """A batch of distributions of people, over all the coordinates."""
+
+    effects: Array
+    """``(batch, effects, coordinates)``. A person's mean is their row of `covariates` times this."""
+    root: Array
+    """``(batch, coordinates, coordinates)``, lower triangular, and 0 for what is shared."""
+
+    def take(self, index: Array | slice) -> "Populations":
+        return Populations(self.effects[index], self.root[index])
+
+
+class PopulationProblem(TableProblem):
+    model: Hierarchy
+
+    def __init__(
+        self, model: Model, table: Table, data: Data, space: Space, discrepancy: Discrepancy
+    ) -> None:
+        super().__init__(model, table, data, space, discrepancy)
+        self.everyone: Everyone = data["everyone"]
+        self.everyone.spread = lambda function, items: self.calls.spread(function, items)
+        # People get their rows in pieces of their own, so only the responses need fit in memory.
+        self.calls.batch = max(8, _VALUES_AT_ONCE // table.rows)
+        self.layout = layout = self.everyone.layout
+        self.constants = self.model.constants(space.fixed)
+        self.covariates = np.column_stack([it.between for one in layout.coordinates for it in one.effects])
+        """``(people, effects)``."""
+        for name in (it.name(it.sd) for it in layout.varying):
+            if name in space.fixed and not space.fixed[name].all():
+                raise InputError(
+                    f"[fixed]: for {name} = 0, list the parameter under `shared` in [population]."
+                )
+
+    @classmethod
+    def build(
+        cls,
+        model: Model,
+        table: Table,
+        discrepancy: Discrepancy,
+        priors: Mapping[str, PriorSpec] = {},
+        fixed: Mapping[str, Any] = {},
+    ) -> Self:
+        assert isinstance(model, Hierarchy)
+        others = {name: it for name, it in priors.items() if not of_one_person(name)}
+        return super().build(model.given(priors), table, discrepancy, others, fixed)
+
+    def miniature(self) -> TableProblem:
+        """The first person, alone."""
+        model, (calls, _, rows) = self.model, self.everyone.people[0].cells[0]
+        space = model.own_space(self.table, {name: x[0] for name, x in self.constants.items()})
+        table = model.own_columns(self.table).subset(rows)
+        return TableProblem(model.one, table, calls.data, space, self.discrepancy)
+
+    @cached_property
+    def hyper(self) -> Space:
+        """The population's own parameters: all but people's."""
+        own = {it.own for it in self.layout.varying}
+        priors = {name: it.spec for name, it in self.space.parameters.items() if name not in own}
+        return Space(priors, fixed={name: x[0] for name, x in self.space.fixed.items()})
+
+    def populations(self, p: Params) -> Populations:
+        layout, n = self.layout, batch_size(p)
+        d, varying = len(layout.coordinates), len(layout.varying)
+        sizes = [p[it.name(effect.name)] for it in layout.varying for effect in it.effects]
+        sizes += [it.link.from_units(p[it.parameter][:, [it.index]]) for it in layout.shared]
+        owners = [at for at, it in enumerate(layout.coordinates) for _ in it.effects]
+        root = np.zeros((n, d, d))
+        root[:, :varying, :varying] = layout.root(p)
+        return Populations(np.hstack(sizes)[:, :, None] * np.eye(d)[owners], root)
