@@ -24,8 +24,8 @@ pass is made only if the first shows a rugged surface, which is apt to hide more
 _SCREENED_FOR_A_LEAD, _FINALISTS, _SURVIVING = 200, 24, 0.8
 _TRIES, _MOST_STEPS = 6, 60
 _CLOUD, _SPREADING_STEPS, _WEIGHED = 200, 50, 2000
-_LEAST_SHARE = 0.003
-"""A mode with less of the posterior than this is let go."""
+LEAST_SHARE = 0.003
+"""As a rule, a mode with less of the posterior than this is let go."""
 # A density this far above what the mixture predicts, in logs, is not explained by it.
 _SURPRISE = 3.0
 _VALLEY = 6.0
@@ -48,8 +48,8 @@ class _Summits(NamedTuple):
 class _Known:
     """What has been found. Far from it, a likelihood is surprising if it could add a share worth having."""
 
-    def __init__(self, problem: Problem, z: Array, heights: Array, mixture: Mixture) -> None:
-        self.problem, self.mixture = problem, mixture
+    def __init__(self, problem: Problem, z: Array, heights: Array, mixture: Mixture, least: float) -> None:
+        self.problem, self.mixture, self.least = problem, mixture, least
         expected = mixture.log_density(z)
         self.fringe = np.quantile(expected, 0.01)
         self.log_evidence, high = np.quantile(heights - expected, [0.5, 0.9])
@@ -60,14 +60,14 @@ class _Known:
         """Each point's log posterior, its surprise, and whether it lies among the draws."""
         log_prior, log_likelihood = self.problem.log_densities(z)
         heights, expected = log_prior + log_likelihood, self.mixture.log_density(z)
-        allowed = np.logaddexp(expected, log_prior + np.log(_LEAST_SHARE) - self.threshold)
+        allowed = np.logaddexp(expected, log_prior + np.log(self.least) - self.threshold)
         surprise = np.fmax(heights - allowed - self.log_evidence, -np.inf)
         return heights, surprise, (expected > self.fringe) & (surprise < self.threshold)
 
 
-def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng) -> Missed | None:
+def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng, least: float = LEAST_SHARE) -> Missed | None:
     """`heights` is the log posterior at the draws `z`."""
-    known, space, d = _Known(problem, z, heights, mixture), problem.space, z.shape[1]
+    known, space, d = _Known(problem, z, heights, mixture, least), problem.space, z.shape[1]
     for from_prior, around in _PASSES:
         wide = space.unconstrain(space.sample(rng, from_prior * min(max(2000 * d * d, 8000), 50_000)), rng)
         near = _scattered(z, around * 3000 * min(d, 4), rng)
@@ -170,4 +170,4 @@ def _weigh(known: _Known, cloud: Array, rng: Rng) -> Missed | None:
     heights, surprise, _ = known.judge(z)
     log_weights = heights - mixture.log_density(z) - known.log_evidence
     share = np.exp(log_weights[surprise > known.threshold]).sum() / _WEIGHED
-    return Missed(mixture, cloud) if share > 1.5 * known.share + _LEAST_SHARE else None
+    return Missed(mixture, cloud) if share > 1.5 * known.share + known.least else None

@@ -19,7 +19,7 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.montecarlo.mixing import drifted, measures, memory
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
-from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
+from anysampler.montecarlo.modes import LEAST_SHARE, MOST_FINDS, search, with_finds
 from anysampler.montecarlo.weights import largest_rise, normalised, resample
 
 MORE_MODES = "every search finds another mode"
@@ -60,6 +60,8 @@ class Tempering:
     final_moves: int
     rounds: tuple[int, int]
     """The fewest and the most."""
+    least_share: float | None = LEAST_SHARE
+    """Of a mode that is worth a search. With None there is no search."""
 
     def start(self, problem: Problem) -> State:
         return Population(np.empty((0, problem.space.dimension)))._asdict()
@@ -173,9 +175,11 @@ class Tempering:
 
     def _search(self, problem: Problem, now: Population, fault: str, rng: Rng) -> State:
         """End with `fault`, unless a mode was missed."""
+        if self.least_share is None:
+            return now._asdict() | {"fault": fault}
         half = self.halves()["first"]
         heights = now.log_prior[half] + now.log_likelihood[half]
-        missed = search(problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng)
+        missed = search(problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng, self.least_share)
         if missed is None or len(now.finds) == MOST_FINDS:
             return now._asdict() | {"fault": fault if missed is None else MORE_MODES}
         return now._replace(finds=[*now.finds, missed.mixture._asdict()], rounds=0, earlier={})._asdict()

@@ -28,8 +28,9 @@ _CONDITIONALS = 128
 _WIDE_SHARE = 1 / 16
 _IRREGULAR = 0.1
 """A person whose pool is less efficient than this is explored."""
-_MOST_EXPLORATIONS = 2
-_EXPLORER = Tempering(1000, stage_moves=12, final_memory=0.25, final_moves=24, rounds=(2, 6))
+_MOST_SEARCHES = 2
+_EXPLORER = Tempering(1000, stage_moves=12, final_memory=0.25, final_moves=24, rounds=(2, 6), least_share=0.02)
+_QUICK_EXPLORER = Tempering(600, stage_moves=6, final_memory=0.4, final_moves=6, rounds=(2, 2), least_share=None)
 
 
 class Knowledge(NamedTuple):
@@ -48,6 +49,7 @@ class Knowledge(NamedTuple):
     """A mixture from each exploration."""
     recent: State = {}
     """A mixture fitted to their last draws, if they have been explored."""
+    searches: int = 0
     doubt: str = ""
 
     @property
@@ -85,11 +87,11 @@ class _InNormal(Problem):
         z = self.z(p["z"])
         return self.person.undefined_at(z, self.fixed, where)
 
-    def explore(self, rng: Rng) -> tuple[Array, State, str]:
+    def explore(self, explorer: Tempering, rng: Rng) -> tuple[Array, State, str]:
         """Posterior draws, a mixture for them, and any doubt."""
-        state = _EXPLORER.start(self)
+        state = explorer.start(self)
         while "fault" not in state:
-            state = _EXPLORER.step(self, state, rng)
+            state = explorer.step(self, state, rng)
             if self.returns.finite is False and self.budget.evaluations > 100_000:
                 raise ModelError(f"{self.person.label}: the data are impossible wherever the priors allow.")
         found = Mixture(**state["mixtures"]["first"])
@@ -120,9 +122,9 @@ def fit_alone(
             factor = by_regression(z, log_likelihood, weights, scales)
             return Weighed(Knowledge(*factor, _lone(problem, priors, z, weights)), problem.budget.evaluations)
         proposal, beta = fit_mixture(white, weights, rng, single=True), beta + rise
-    z, mixture, doubt = problem.explore(rng)
+    z, mixture, _ = problem.explore(_QUICK_EXPLORER, rng)
     factor, lone = by_moments(z, centre, problem.root**2, scales), _lone(problem, priors, z, np.ones(len(z)))
-    return Weighed(Knowledge(*factor, lone, explored=[mixture], doubt=doubt), problem.budget.evaluations)
+    return Weighed(Knowledge(*factor, lone, explored=[mixture]), problem.budget.evaluations)
 
 
 def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> Array:
@@ -133,7 +135,7 @@ def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> 
 
 
 def weigh(
-    batch: Blurred, scales: Array, fixed: Params, item: tuple[Person, Array, Knowledge, int, int]
+    batch: Blurred, scales: Array, fixed: Params, thorough: bool, item: tuple[Person, Array, Knowledge, int, int]
 ) -> Weighed:
     """`item` is the person, their covariates, what is known of them, the size of the pool, and a seed."""
     person, covariates, known, size, seed = item
@@ -145,9 +147,7 @@ def weigh(
     )
     covariance = (roots @ roots.swapaxes(1, 2)).mean(axis=0) + between @ between.T
     problem = _InNormal(person, fixed, mean, 1.3 * np.linalg.cholesky(covariance))
-    if known.efficiency < _IRREGULAR and len(known.explored) < _MOST_EXPLORATIONS:
-        _, mixture, doubt = problem.explore(rng)
-        known = known._replace(explored=[*known.explored, mixture], doubt=doubt)
+    known = _explored(problem, known, thorough, rng)
     z, log_q, log_normal = _pool(integrand, problem, known, size, rng)
     log_likelihood = problem.log_likelihood(problem.white(z))
     if log_likelihood.max() == -np.inf:
@@ -170,6 +170,19 @@ def weigh(
         known = known._replace(recent=fit_mixture(z, weights, rng)._asdict())
     cost, undefined = problem.budget.evaluations, problem.returns.undefined
     return Weighed(known, cost, log_marginal + level, error, draws, effective, undefined)
+
+
+def _explored(problem: _InNormal, known: Knowledge, thorough: bool, rng: Rng) -> Knowledge:
+    """A search for modes is dear, so it waits until the population is roughly known."""
+    poor = known.efficiency < _IRREGULAR
+    if thorough and known.searches < (_MOST_SEARCHES if poor else bool(known.explored)):
+        _, mixture, doubt = problem.explore(_EXPLORER, rng)
+        known = known._replace(searches=known.searches + 1, doubt=doubt)
+    elif poor and not thorough:
+        _, mixture, _ = problem.explore(_QUICK_EXPLORER, rng)
+    else:
+        return known
+    return known._replace(explored=[*known.explored[-2:], mixture])
 
 
 def _pool(

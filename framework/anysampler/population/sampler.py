@@ -71,7 +71,7 @@ class PopulationSampler(Sampler):
             problem.populations(p),
             np.array([it.link.scale for it in problem.layout.coordinates]),
         )
-        work = partial(weigh, Blurred.of(populations, problem.covariates, scales), scales, problem.constants)
+        work = partial(weigh, Blurred.of(populations, problem.covariates, scales), scales, problem.constants, effort > 0)
         sizes = _pool_sizes(people, effort, len(scales))
         found = list(_each(problem, work, [problem.everyone.people, problem.covariates, people, sizes], rng))
         exact = log_prior + sum(it.log_marginal for it in found)
