@@ -65,7 +65,9 @@ class _Known:
         return heights, surprise, (expected > self.fringe) & (surprise < self.threshold)
 
 
-def search(problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng, least: float = LEAST_SHARE) -> Missed | None:
+def search(
+    problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng, least: float = LEAST_SHARE
+) -> Missed | None:
     """`heights` is the log posterior at the draws `z`."""
     known, space, d = _Known(problem, z, heights, mixture, least), problem.space, z.shape[1]
     for from_prior, around in _PASSES:

@@ -9,6 +9,7 @@ With z ~ Normal(m, L L'), e = m - centre, K = I + L' precision L and b = L'(slop
 The factors only steer the sampler: it corrects for whatever they get wrong.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ class Factors(NamedTuple):
         """Of the only factor, at points ``(n, d)``."""
         e = z - self.centre
         return np.einsum("nd,nd->n", self.slope - e @ self.precision[0] / 2, e)
+
+
+def joined(factors: Sequence[Factors]) -> Factors:
+    return Factors(*map(np.concatenate, zip(*factors, strict=True)))
 
 
 def log_means(factors: Factors, covariates: Array, populations: Populations) -> Array:
@@ -108,10 +113,9 @@ def by_regression(z: Array, log_likelihood: Array, weights: Array, scales: Array
     return _proper(centre, fitted[1 : d + 1] / sd, -(upper + upper.T) / np.outer(sd, sd), scales)
 
 
-def by_moments(draws: Array, mean: Array, covariance: Array, scales: Array) -> Factors:
-    """The factor that gives a normal prior the moments of these draws. It suits ridges and modes."""
-    centre, before = draws.mean(axis=0), np.linalg.inv(covariance)
-    after = np.linalg.inv(np.atleast_2d(np.cov(draws.T)) + 1e-9 * covariance)
+def by_moments(centre: Array, spread: Array, mean: Array, covariance: Array, scales: Array) -> Factors:
+    """The factor that turns a normal prior into Normal(centre, spread). It suits ridges and modes."""
+    before, after = np.linalg.inv(covariance), np.linalg.inv(spread + 1e-9 * covariance)
     return _proper(centre, before @ (centre - mean), after - before, scales)
 
 

@@ -37,8 +37,9 @@ class Blurred(NamedTuple):
     """Takes a deviation from a blurred population's mean to one from the population's."""
 
     @classmethod
-    def of(cls, populations: Populations, covariates: Array, scales: Array) -> "Blurred":
-        root, means = populations.root, covariates.mean(axis=0) @ populations.effects
+    def of(cls, populations: Populations, covariates: Array, scales: Array, usual: int) -> "Blurred":
+        """The first `usual` populations lie in one mode, and set the blur."""
+        root, means = populations.root, covariates.mean(axis=0) @ populations.effects[:usual]
         blur = _BLUR * np.ptp(np.quantile(means, [0.16, 0.84], axis=0), axis=0) / 2 + 1e-7 * scales
         wider = np.linalg.cholesky(
             root @ root.swapaxes(1, 2) * (1 + 1e-9 * np.eye(len(blur))) + np.diag(blur**2)

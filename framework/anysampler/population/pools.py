@@ -17,20 +17,27 @@ from anysampler.core.space import Space
 from anysampler.fitting.undefined import require_defined
 from anysampler.montecarlo.mixture import Mixture, covariance_root, fit_mixture
 from anysampler.montecarlo.tempering import MORE_MODES, Tempering
-from anysampler.montecarlo.weights import effective_size, largest_rise, log_sum, normalised, resample
+from anysampler.montecarlo.weights import effective_size, largest_rise, log_sum, normalised
 from anysampler.population.factors import Factors, by_moments, by_regression, log_means
 from anysampler.population.integrals import BLOCK, Blurred, Integrand
 from anysampler.population.person import Person
+from anysampler.population.scan import Parts
 from anysampler.priors.continuous import Normal
 
+FEWEST_POINTS = 200
+"""The effective points that a person's pool must have."""
 _LONE_POINTS, _LONE_STAGES, _LONE_EFFICIENCY = 128, 10, 0.12
-_CONDITIONALS = 128
+_VALLEY, _CONDITIONALS = 1.0, 128
 _WIDE_SHARE = 1 / 16
 _IRREGULAR = 0.1
 """A person whose pool is less efficient than this is explored."""
-_MOST_SEARCHES = 2
-_EXPLORER = Tempering(1000, stage_moves=12, final_memory=0.25, final_moves=24, rounds=(2, 6), least_share=0.02)
-_QUICK_EXPLORER = Tempering(600, stage_moves=6, final_memory=0.4, final_moves=6, rounds=(2, 2), least_share=None)
+_MOST_SEARCHES, _HOPELESS = 2, 0.001
+_EXPLORER = Tempering(
+    1000, stage_moves=12, final_memory=0.25, final_moves=24, rounds=(2, 6), least_share=0.02
+)
+_QUICK_EXPLORER = Tempering(
+    600, stage_moves=6, final_memory=0.4, final_moves=6, rounds=(2, 2), least_share=None
+)
 
 
 class Knowledge(NamedTuple):
@@ -53,17 +60,27 @@ class Knowledge(NamedTuple):
     doubt: str = ""
 
     @property
+    def hopeless(self) -> bool:
+        return self.searches >= _MOST_SEARCHES and (bool(self.doubt) or self.efficiency < _HOPELESS)
+
+    @property
     def factor(self) -> Factors:
         return Factors(self.centre, self.slope, self.precision)
+
+
+class Alone(NamedTuple):
+    knowledge: Knowledge
+    evaluations: int
+    parts: Parts
 
 
 class Weighed(NamedTuple):
     knowledge: Knowledge
     evaluations: int
-    log_marginal: Array = np.empty(0)
+    log_marginal: Array
     """In each population, with its `error` and one of the person's `draws`."""
-    error: Array = np.empty(0)
-    draws: Array = np.empty(0)
+    error: Array
+    draws: Array
     effective: float = 0.0
     undefined: int = 0
 
@@ -87,7 +104,7 @@ class _InNormal(Problem):
         z = self.z(p["z"])
         return self.person.undefined_at(z, self.fixed, where)
 
-    def explore(self, explorer: Tempering, rng: Rng) -> tuple[Array, State, str]:
+    def explore(self, explorer: Tempering, rng: Rng) -> tuple[Array, Mixture, str]:
         """Posterior draws, a mixture for them, and any doubt."""
         state = explorer.start(self)
         while "fault" not in state:
@@ -96,35 +113,58 @@ class _InNormal(Problem):
                 raise ModelError(f"{self.person.label}: the data are impossible wherever the priors allow.")
         found = Mixture(**state["mixtures"]["first"])
         mixture = Mixture.of(found.shares, self.z(found.means), self.root @ found.roots)
-        return self.z(state["z"]), mixture._asdict(), MORE_MODES * (state["fault"] == MORE_MODES)
+        return self.z(state["z"]), mixture, MORE_MODES * (state["fault"] == MORE_MODES)
 
 
 def fit_alone(
     priors: list[Prior], centre: Array, scales: Array, fixed: Params, item: tuple[Person, int]
-) -> Weighed:
-    """By importance sampling from a t distribution that is refitted as the likelihood is tempered in."""
-    rng, n = np.random.default_rng(item[1]), _LONE_POINTS * (1 + len(centre))
-    problem = _InNormal(item[0], fixed, centre, np.diag(1.2 * scales))
-    proposal, beta = Mixture.of(np.ones(1), np.zeros((1, len(centre))), np.eye(len(centre))[None]), 0.0
+) -> Alone:
+    rng, problem = np.random.default_rng(item[1]), _InNormal(item[0], fixed, centre, np.diag(1.2 * scales))
+    if regular := _by_importance(problem, rng):
+        z, weights, log_likelihood = regular
+        factor, mixture = by_regression(z, log_likelihood, weights, scales), fit_mixture(z, weights, rng)
+    else:
+        z, mixture, _ = problem.explore(_QUICK_EXPLORER, rng)
+        weights = np.full(len(z), 1 / len(z))
+        factor = _by_moments(z, weights, centre, problem.root**2, scales)
+    apart = _has_valley(problem, mixture)
+    explored = [mixture._asdict()] if apart or not regular else []
+    known = Knowledge(*factor, _lone(problem, priors, z, weights), explored=explored)
+    return Alone(known, problem.budget.evaluations, Parts.of(mixture, apart, centre, problem.root, scales))
+
+
+def _by_importance(problem: _InNormal, rng: Rng) -> tuple[Array, Array, Array] | None:
+    """Points, weights and log likelihoods from a t distribution that is refitted as the likelihood is
+    tempered in; None if no such distribution fits."""
+    d = len(problem.mean)
+    proposal, beta, n = Mixture.of(np.ones(1), np.zeros((1, d)), np.eye(d)[None]), 0.0, _LONE_POINTS * (1 + d)
     for _ in range(_LONE_STAGES):
         white = proposal.sample(n, rng)
         log_prior, log_likelihood = problem.log_densities(white)
-        base = (
-            log_prior
-            - proposal.log_density(white)
-            + np.where(log_likelihood > -np.inf, beta * log_likelihood, -np.inf)
-        )
+        tempered = np.where(log_likelihood > -np.inf, beta * log_likelihood, -np.inf)
+        base = log_prior + tempered - proposal.log_density(white)
         if not (effective := effective_size(normalised(base))) > _LONE_EFFICIENCY * n / 2:
             break
         rise = largest_rise(base, log_likelihood, 1 - beta, min(_LONE_EFFICIENCY * n, 0.7 * effective))
-        weights, z = normalised(base + rise * log_likelihood), problem.z(white)
+        weights = normalised(base + rise * log_likelihood)
         if rise == 1 - beta:
-            factor = by_regression(z, log_likelihood, weights, scales)
-            return Weighed(Knowledge(*factor, _lone(problem, priors, z, weights)), problem.budget.evaluations)
+            return problem.z(white), weights, log_likelihood
         proposal, beta = fit_mixture(white, weights, rng, single=True), beta + rise
-    z, mixture, _ = problem.explore(_QUICK_EXPLORER, rng)
-    factor, lone = by_moments(z, centre, problem.root**2, scales), _lone(problem, priors, z, np.ones(len(z)))
-    return Weighed(Knowledge(*factor, lone, explored=[mixture]), problem.budget.evaluations)
+    return None
+
+
+def _has_valley(problem: _InNormal, mixture: Mixture) -> bool:
+    """Between the centre of the largest component and that of another. The last only spans the rest."""
+    if len(mixture.shares) == 1:
+        return False
+    path = np.linspace(mixture.means[:-1], mixture.means[mixture.shares.argmax()], 7)
+    heights = problem.log_posterior(problem.white(path.reshape(-1, path.shape[2]))["z"]).reshape(7, -1)
+    return bool((heights.min(axis=0) < np.minimum(heights[0], heights[-1]) - _VALLEY).any())
+
+
+def _by_moments(z: Array, weights: Array, mean: Array, covariance: Array, scales: Array) -> Factors:
+    centre, root = covariance_root(z, weights)
+    return by_moments(centre, root @ root.T, mean, covariance, scales)
 
 
 def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> Array:
@@ -135,7 +175,11 @@ def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> 
 
 
 def weigh(
-    batch: Blurred, scales: Array, fixed: Params, thorough: bool, item: tuple[Person, Array, Knowledge, int, int]
+    batch: Blurred,
+    scales: Array,
+    fixed: Params,
+    thorough: bool,
+    item: tuple[Person, Array, Knowledge, int, int],
 ) -> Weighed:
     """`item` is the person, their covariates, what is known of them, the size of the pool, and a seed."""
     person, covariates, known, size, seed = item
@@ -160,7 +204,7 @@ def weigh(
     weights = normalised(log_weights)
     factor = by_regression(z, log_likelihood, weights, scales)
     if (misfit := _misfit(factor, integrand, log_marginal, some)) > 0.01 * log_marginal[some].var():
-        other = by_moments(z[resample(weights, 2000, rng)], mean, covariance, scales)
+        other = _by_moments(z, weights, mean, covariance, scales)
         factor = other if _misfit(other, integrand, log_marginal, some) < misfit else factor
     effective = effective_size(weights)
     known = known._replace(
@@ -174,7 +218,7 @@ def weigh(
 
 def _explored(problem: _InNormal, known: Knowledge, thorough: bool, rng: Rng) -> Knowledge:
     """A search for modes is dear, so it waits until the population is roughly known."""
-    poor = known.efficiency < _IRREGULAR
+    poor = known.efficiency < _IRREGULAR or bool(known.doubt)
     if thorough and known.searches < (_MOST_SEARCHES if poor else bool(known.explored)):
         _, mixture, doubt = problem.explore(_EXPLORER, rng)
         known = known._replace(searches=known.searches + 1, doubt=doubt)
@@ -182,7 +226,7 @@ def _explored(problem: _InNormal, known: Knowledge, thorough: bool, rng: Rng) ->
         _, mixture, _ = problem.explore(_QUICK_EXPLORER, rng)
     else:
         return known
-    return known._replace(explored=[*known.explored[-2:], mixture])
+    return known._replace(explored=[*known.explored[-2:], mixture._asdict()])
 
 
 def _pool(

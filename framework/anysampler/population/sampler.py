@@ -11,8 +11,8 @@ round stands alone: earlier ones only shape its proposals. Each round runs over 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,15 @@ from anysampler.core.options import option
 from anysampler.core.prior import Prior
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
-from anysampler.montecarlo.bridge import Bridge
+from anysampler.montecarlo.bridge import Bridge, Estimate
+from anysampler.montecarlo.mixture import Mixture
 from anysampler.montecarlo.weights import effective_size, log_sum, normalised, resample
-from anysampler.population.factors import Factors
+from anysampler.population.factors import joined
 from anysampler.population.integrals import Blurred
 from anysampler.population.links import OnLink, scalar_priors
-from anysampler.population.pools import Knowledge, Weighed, fit_alone, weigh
+from anysampler.population.pools import FEWEST_POINTS, Knowledge, Weighed, fit_alone, weigh
 from anysampler.population.problem import PopulationProblem
+from anysampler.population.scan import scan
 from anysampler.population.surrogate import Correction, Surrogate, follow
 from anysampler.priors.continuous import Normal
 
@@ -36,8 +38,27 @@ _SMALL_ROUND, _SMALL_POOL, _POOL = 512, 512, 3072
 _MOST_SMALL_ROUNDS, _MOST_EFFORT, _MOST_FOR_A_PERSON = 6, 8, 8
 _EVEN = 0.35
 """The effective share of a small round's populations at which a large round is worth its cost."""
-_FEWEST_FOR_A_PERSON = 200
 _PEOPLE_AT_ONCE = 256
+
+
+class Rounds(NamedTuple):
+    people: list[State]
+    z: Array
+    """Where the last round's populations lay."""
+    modes: State | None
+    correction: State | None = None
+    effort: int = 0
+    """How large the next round is; 0 for a small one."""
+    history: list[float] = []
+    result: State | None = None
+
+
+class _Batch(NamedTuple):
+    z: Array
+    log_density: Array
+    normaliser: Callable[[], Estimate]
+    """The log of that density's integral."""
+    mixed: bool
 
 
 class PopulationSampler(Sampler):
@@ -53,50 +74,49 @@ class PopulationSampler(Sampler):
         assert isinstance(problem, PopulationProblem)
         centre, scales = np.array([it.link[2:] for it in problem.layout.coordinates]).T
         work = partial(fit_alone, _lone_priors(problem), centre, scales, problem.constants)
-        found = _each(problem, work, [problem.everyone.people], rng)
+        found = list(_each(problem, work, [problem.everyone.people], rng))
         z = problem.hyper.unconstrain(problem.hyper.sample(rng, _SMALL_ROUND), rng)
-        return {"people": [it.knowledge._asdict() for it in found], "z": z, "effort": 0, "history": []}
+        modes = scan(problem, [it.parts for it in found], rng)
+        return Rounds([it.knowledge._asdict() for it in found], z, modes and modes._asdict())._asdict()
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         assert isinstance(problem, PopulationProblem)
-        people, effort = [Knowledge(**it) for it in state["people"]], state["effort"]
-        correction = Correction(**state["correction"]) if "correction" in state else None
-        surrogate = Surrogate(problem, _factors(people), correction)
+        now = Rounds(**state)
+        people, effort = [Knowledge(**it) for it in now.people], now.effort
         size = 3 * max(self.draws, 2000) // 2 * min(effort, 4) if effort else _SMALL_ROUND
-        z, guess, mixed = follow(
-            state["z"][:_SMALL_ROUND], surrogate.log_density, size, 0.2 if effort else 0.4, rng
-        )
-        p, log_prior = problem.hyper.constrain(z)
-        populations, scales = (
-            problem.populations(p),
-            np.array([it.link.scale for it in problem.layout.coordinates]),
-        )
-        work = partial(weigh, Blurred.of(populations, problem.covariates, scales), scales, problem.constants, effort > 0)
+        batch = _batch(problem, now, people, size, rng)
+        p, log_prior = problem.hyper.constrain(batch.z)
+        scales = np.array([it.link.scale for it in problem.layout.coordinates])
+        blurred = Blurred.of(problem.populations(p), problem.covariates, scales, size)
+        work = partial(weigh, blurred, scales, problem.constants, effort > 0)
         sizes = _pool_sizes(people, effort, len(scales))
         found = list(_each(problem, work, [problem.everyone.people, problem.covariates, people, sizes], rng))
         exact = log_prior + sum(it.log_marginal for it in found)
-        weights, people = normalised(exact - guess), [it.knowledge for it in found]
-        errors = exact - Surrogate(problem, _factors(people)).log_density(z)
-        efficiency, rounds = effective_size(weights) / size, len(state["history"]) + 1
-        following = {
-            "people": [it._asdict() for it in people],
-            "z": z,
-            "correction": Correction.fit(z, errors)._asdict(),
-            "history": [*state["history"], efficiency],
-        }
-        if not effort and rounds < self.rounds:
-            return following | {
-                "effort": int(efficiency > _EVEN or rounds >= min(_MOST_SMALL_ROUNDS, self.rounds - 1))
-            }
-        ess, doubt = self._judge(problem, z, weights, found, mixed)
+        weights, people, z = (
+            normalised(exact - batch.log_density),
+            [it.knowledge for it in found],
+            batch.z[:size],
+        )
+        errors = exact[:size] - Surrogate(problem, joined([it.factor for it in people])).log_density(z)
+        efficiency = effective_size(weights) / size
+        now = now._replace(
+            people=[it._asdict() for it in people],
+            z=z[:_SMALL_ROUND],
+            correction=Correction.fit(z, errors)._asdict(),
+            history=[*now.history, efficiency],
+        )
+        if not effort and len(now.history) < self.rounds:
+            ready = efficiency > _EVEN or len(now.history) >= min(_MOST_SMALL_ROUNDS, self.rounds - 1)
+            return now._replace(effort=int(ready))._asdict()
+        ess, doubt = self._judge(problem, batch.z, weights, found, batch.mixed)
         result = _result(problem, p, weights, found, self.draws, rng) | {"ess": ess, "doubt": doubt}
         if not doubt:
-            normaliser = Bridge(z, rng).estimate(surrogate.log_density, 2000, rng)
+            value, error = batch.normaliser()
             noise = 1 / effective_size(weights) + sum(float(weights @ it.error) ** 2 for it in found)
-            result["log_evidence"] = normaliser.value + float(log_sum(exact - guess) - np.log(size))
-            result["log_evidence_se"] = float(np.sqrt(normaliser.error**2 + noise))
-        harder = state.get("result") is not None or efficiency > _EVEN
-        return following | {"effort": min(effort * (1 + harder), _MOST_EFFORT), "result": result}
+            result["log_evidence"] = value + float(log_sum(exact - batch.log_density) - np.log(len(weights)))
+            result["log_evidence_se"] = float(np.sqrt(error**2 + noise))
+        harder = now.result is not None or efficiency > _EVEN
+        return now._replace(effort=min(effort * (1 + harder), _MOST_EFFORT), result=result)._asdict()
 
     def _judge(
         self, problem: PopulationProblem, z: Array, weights: Array, found: Sequence[Weighed], mixed: bool
@@ -109,7 +129,7 @@ class PopulationSampler(Sampler):
         ess, wanted = 1 / (1 / effective_size(weights) + float(np.max(noise))), 0.3 * max(self.draws, 2000)
         advice = "Raise `rounds`, or confirm with gibbs."
         for person, it in zip(problem.everyone.people, found, strict=True):
-            if it.knowledge.doubt or it.effective < _FEWEST_FOR_A_PERSON:
+            if it.knowledge.doubt or it.effective < FEWEST_POINTS:
                 cause = it.knowledge.doubt or f"the posterior has only {it.effective:.0f} effective points"
                 return ess, f"for {problem.model.over} {person.label}, {cause}. {advice}"
         if not ess >= wanted:
@@ -120,34 +140,45 @@ class PopulationSampler(Sampler):
         return ess, "" if mixed else "the population's draws did not mix. Simplify it, or use gibbs."
 
     def progress(self, problem: Problem, state: State) -> float:
-        done = len(state["history"])
-        return (
-            1.0
-            if done >= self.rounds or state.get("result", {}).get("doubt") == ""
-            else 1 - 0.75 ** (done + 1)
-        )
+        now = Rounds(**state)
+        # More rounds cannot mend a person whose searches are spent.
+        hopeless = any(Knowledge(**it).hopeless for it in now.people)
+        if len(now.history) >= self.rounds or (now.result and (hopeless or not now.result["doubt"])):
+            return 1.0
+        return 1 - 0.75 ** (len(now.history) + 1)
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
-        if "result" not in state:
+        if not state["result"]:
             return None
         history = {"round": np.arange(len(state["history"])) + 1, "efficiency": np.array(state["history"])}
         result = state["result"]
         return Draws(**result | {"ess": min(result["ess"], self.draws)}, history=history)
 
 
+def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], size: int, rng: Rng) -> _Batch:
+    """`size` draws of the surrogate and, in a large round, as many from the modes of any scan."""
+    correction = Correction(**now.correction) if now.correction else None
+    target = Surrogate(problem, joined([it.factor for it in people]), correction).log_density
+    z, logs, mixed = follow(now.z, target, size, 0.2 if now.effort else 0.4, rng)
+    normaliser = cache(lambda: Bridge(z, rng).estimate(target, 2000, rng))
+    if not (now.modes and now.effort):
+        return _Batch(z, logs, normaliser, mixed)
+    modes = Mixture(**now.modes)
+    others = modes.sample(size, rng)
+    both, logs = np.vstack([z, others]), np.append(logs, target(others))
+    logs = np.logaddexp(logs, modes.log_density(both) + normaliser().value) - np.log(2)
+    return _Batch(both, logs, normaliser, mixed)
+
+
 def _each(
-    problem: PopulationProblem, work: Callable[[Any], Weighed], columns: list[Any], rng: Rng
-) -> Iterator[Weighed]:
+    problem: PopulationProblem, work: Callable[[Any], Any], columns: list[Any], rng: Rng
+) -> Iterator[Any]:
     """People own their seeds, so the draws are the same wherever they are evaluated."""
     items = list(zip(*columns, rng.integers(2**63, size=len(columns[0])).tolist(), strict=True))
     for at in range(0, len(items), _PEOPLE_AT_ONCE):
         for result in problem.calls.spread(work, items[at : at + _PEOPLE_AT_ONCE]):
             problem.budget.spend(result.evaluations)
             yield result
-
-
-def _factors(people: Sequence[Knowledge]) -> Factors:
-    return Factors(*map(np.concatenate, zip(*(it.factor for it in people), strict=True)))
 
 
 def _pool_sizes(people: Sequence[Knowledge], effort: int, coordinates: int) -> list[int]:
