@@ -127,11 +127,16 @@ class PopulationSampler(Sampler):
         # Each person's error tilts the weights, and so moves each mean by this many sds.
         noise = sum(np.square(it.error @ standard) for it in found)
         ess, wanted = 1 / (1 / effective_size(weights) + float(np.max(noise))), 0.3 * max(self.draws, 2000)
-        advice = "Raise `rounds`, or confirm with gibbs."
-        for person, it in zip(problem.everyone.people, found, strict=True):
-            if it.knowledge.doubt or it.effective < FEWEST_POINTS:
-                cause = it.knowledge.doubt or f"the posterior has only {it.effective:.0f} effective points"
-                return ess, f"for {problem.model.over} {person.label}, {cause}. {advice}"
+        advice, people = "Raise `rounds`, or confirm with gibbs.", problem.everyone.people
+        if poor := [at for at, it in enumerate(found) if it.knowledge.doubt or it.effective < FEWEST_POINTS]:
+            worst = found[
+                at := min(poor, key=lambda at: (not found[at].knowledge.doubt, found[at].effective))
+            ]
+            cause = worst.knowledge.doubt or f"the posterior has only {worst.effective:.0f} effective points"
+            others = f" and {len(poor) - 1} more" * (len(poor) > 1)
+            if worst.knowledge.hopeless:
+                advice = "The likelihood is too rugged: bound the priors to where the model is smooth."
+            return ess, f"for {problem.model.over} {people[at].label}{others}, {cause}. {advice}"
         if not ess >= wanted:
             return (
                 ess,
