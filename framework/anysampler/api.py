@@ -16,6 +16,7 @@ from anysampler.execution.pools import Pool
 from anysampler.execution.run import run_plan
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan
+from anysampler.population.tables import POPULATION
 from anysampler.results import netcdf
 from anysampler.results.labels import typed
 from anysampler.results.notebook import fits_panel
@@ -94,7 +95,8 @@ class Result(Run):
 
     def __repr__(self) -> str:
         count = f"{len(self.fits):,} fits" if len(self.fits) > 1 else "1 fit"
-        summary = self.summary()
+        populations = {bool(it.people) for it in self.fits if it.summary} == {True}
+        summary = self.table(POPULATION if populations else "summary")
         shown = summary.to_string(index=False, max_rows=30) if len(summary) else self.fits[0].message
         return f"<Result: {count}, {self.status}>\n{shown}"
 

@@ -10,14 +10,15 @@ from rich.table import Table
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.planning.plan import describe
+from anysampler.population.tables import POPULATION
 from anysampler.results.conclusions import conclusions, ranking
 from anysampler.results.fit_set import FitSet
-from anysampler.results.formatting import across_groups, as_text, evidence_text, for_reading
+from anysampler.results.formatting import across_groups, as_text, estimates, evidence_text, for_reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MOST_ROWS, _MOST_MESSAGES = 40, 8
+_MOST_ROWS, _MOST_OF_POPULATIONS, _MOST_MESSAGES = 40, 80, 8
 _STYLES = {"ok": "green", "approximate": "cyan", "unconverged": "yellow", "failed": "red"}
 
 
@@ -25,13 +26,13 @@ def say(text: str, style: str | None = None) -> None:
     Console(markup=False, highlight=False, emoji=False).print(text, style=style, soft_wrap=True)
 
 
-def show_table(frame: DataFrame, whole: str = "") -> None:
+def show_table(frame: DataFrame, whole: str = "", most: int = _MOST_ROWS) -> None:
     """`whole` says where to find the rows that there is no room for."""
     frame = frame.dropna(axis=1, how="all")
     table = Table(box=None, pad_edge=False)
     for header, dtype in frame.dtypes.items():
         table.add_column(str(header), justify="right" if dtype.kind in "fiu" else "left", no_wrap=True)
-    shown = frame.head(_MOST_ROWS) if len(frame) <= _MOST_ROWS or not whole else frame.head(_MOST_ROWS // 3)
+    shown = frame.head(most if len(frame) <= most or not whole else most // 3)
     for row in as_text(shown):
         table.add_row(*map(_printable, row))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
@@ -40,12 +41,15 @@ def show_table(frame: DataFrame, whole: str = "") -> None:
 
 
 def show_results(results: FitSet) -> None:
-    summary = for_reading(results, "summary")
-    if results.manifest["by"] and len(summary) > _MOST_ROWS:
-        say("Posterior medians, across groups (each fit is in summary.csv):")
-        show_table(across_groups(results, summary), "summary.csv")
-    elif len(summary):
-        show_table(summary, "summary.csv")
+    for name, frame, omitted in estimates(results, _MOST_ROWS):
+        most = _MOST_OF_POPULATIONS if name == POPULATION else _MOST_ROWS
+        if results.manifest["by"] and len(frame) > most:
+            say(f"Posterior medians, across groups (each fit is in {name}.csv):")
+            frame = across_groups(results, frame)
+        show_table(frame, f"{name}.csv", most)
+        if name == POPULATION:
+            rest = f"Correlations are in {name}.csv. " * bool(omitted)
+            say(f"{rest}Each person's own values are in individuals.csv.")
     if results.manifest["sweep"]:
         _show_comparison(results)
     say("")

@@ -36,14 +36,19 @@ def key_of(label: str) -> str:
     return "" if key == "name" else key
 
 
+def stands_for(asked: str, name: str) -> bool:
+    """`p` stands for itself, for every `p[...]`, and for a population's every `p:...`."""
+    return name == asked or name.startswith((f"{asked}[", f"{asked}:"))
+
+
 def chosen(names: Sequence[str], parameters: str | Sequence[str]) -> list[str]:
-    """Those of `names` that the option `parameters` asks for, in its order. `p` stands for every `p[...]`."""
+    """Those of `names` that the option `parameters` asks for, in its order."""
     asked = [parameters] if isinstance(parameters, str) else parameters
     if not isinstance(asked, Iterable) or not all(isinstance(it, str) for it in asked):
         raise InputError(f"parameters = {parameters!r}: give a list of names.")
     found = []
     for one in asked:
-        if not (matches := [name for name in names if name == one or name.startswith(f"{one}[")]):
+        if not (matches := [name for name in names if stands_for(one, name)]):
             raise unknown("parameter", one, names if "[" in one else (it.partition("[")[0] for it in names))
         found += matches
     require_at_most(_MOST_CHOSEN, len(set(found)), "values in a figure", "Choose fewer `parameters`.")

@@ -37,6 +37,8 @@ class Draws:
     """Why the draws may not be what was asked for, and what to try. It makes the fit `unconverged`."""
     terms: Array | None = None
     """Each unit's log likelihood, as ``(draws, units)``. LOO uses it, with no refits, if it is given."""
+    lone: Params = field(default_factory=dict)
+    """For vectors with a value for each person, their medians if each is fitted alone, as a batch of one."""
     unthinned: Params | None = None
     """All the draws that `values` were picked from, if there were more. The evidence and LOO use them."""
 

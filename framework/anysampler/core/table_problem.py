@@ -12,6 +12,7 @@ from anysampler.core.calls import VALUES_A_CALL, Calls, guarded
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError, ModelError
 from anysampler.core.model import Model, Need
+from anysampler.core.outputs import Columns
 from anysampler.core.prior import PriorSpec
 from anysampler.core.problem import Problem
 from anysampler.core.space import Space
@@ -95,6 +96,17 @@ class TableProblem(Problem):
     def updates(self) -> list[tuple[Update, frozenset[str]]]:  # type: ignore[override]
         usable = ((it, it.movable(self.space)) for it in guarded(self.model.updates, self.data))
         return [(replace(it, step=partial(self.calls.step, it.step)), free) for it, free in usable if free]
+
+    # Outputs
+
+    @cached_property
+    def hyper(self) -> Space:
+        """The parameters, less any that hold a value for each person of a population."""
+        return self.space
+
+    def tables(self, p: Params, summary: Params, lone: Params, rng: Rng) -> Mapping[str, Columns]:
+        """Those of a finished fit. `lone` is the field of `Draws`."""
+        return guarded(self.model.tables, p, self.data, rng)
 
     # Simulation
 

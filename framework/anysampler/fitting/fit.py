@@ -39,12 +39,16 @@ class Fit:
     draws: Params = field(default_factory=dict)
     """Free parameters, then derived and latent quantities, as ``(draws, size)``, chain after chain."""
     free: list[str] = field(default_factory=list)
+    personal: list[str] = field(default_factory=list)
+    """In a population, those of `free` that hold a value for each person."""
     entries: dict[str, list[str] | None] = field(default_factory=dict)
     """The labels of each vector, and None for each scalar."""
     axes: dict[str, list[list[str]]] = field(default_factory=dict)
     """The labels of the rows and of the columns of each matrix."""
     scores: Params = field(default_factory=dict)
     """Each draw's `log_density` or `discrepancy`, and the sampler's other statistics."""
+    terms: Array | None = None
+    """Each unit's log likelihood in each draw, if the sampler gave them."""
     history: Params = field(default_factory=dict)
     summary: Params = field(default_factory=dict)
     tables: dict[str, Params] = field(default_factory=dict)
@@ -84,6 +88,11 @@ class Fit:
     def count(self) -> int:
         return batch_size(self.draws) if self.draws else int(bool(self.fixed) and self.status == "ok")
 
+    @property
+    def people(self) -> list[str]:
+        """Empty unless it is a population."""
+        return next((self.entries[name] or [] for name in self.personal), [])
+
     def labels_of(self, name: str) -> list[list[str]]:
         """A list for each of a quantity's axes: none for a scalar."""
         return self.axes.get(name) or ([entries] if (entries := self.entries[name]) else [])
@@ -117,7 +126,8 @@ def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng) -> Fit
     markov = draws.chains > 1 and draws.ess is None
     ess = None if markov else np.inf if draws.ess is None else draws.ess
     scores = {"log_density": draws.log_density, "discrepancy": draws.discrepancy, **draws.statistics}
-    from_prior = space.sample(rng, 10 * _PRIOR_DRAWS) if space.dimension <= _MOST_PRIOR_ENTRIES else {}
+    hyper = problem.hyper
+    from_prior = hyper.sample(rng, 10 * _PRIOR_DRAWS) if hyper.dimension <= _MOST_PRIOR_ENTRIES else {}
     fit = replace(
         fit,
         tolerance=draws.tolerance,
@@ -127,16 +137,18 @@ def conclude(fit: Fit, problem: TableProblem, outcome: Sampled, rng: Rng) -> Fit
         chains=draws.chains,
         draws=values,
         free=list(values),
+        personal=[name for name in values if name not in hyper.parameters],
         free_numbers=sum(min(it.example.size, it.example.dimension) for it in space.free),
         entries=entries,
         scores={name: x for name, x in scores.items() if x is not None},
+        terms=draws.terms if draws.terms is not None and len(draws.terms) == batch_size(p) else None,
         history=draws.history,
         summary=summarise(values, entries, draws.chains, ess),
         prior_draws={name: np.sort(x, axis=0)[5::10] for name, x in from_prior.items() if name in values},
     )
     try:
         fit = _with_extras(fit, problem, p, ess, rng)
-        tables = guarded(problem.model.tables, p, problem.data, rng)
+        tables = problem.tables(p, fit.summary, draws.lone, rng)
         fit = replace(fit, tables={name: as_columns(name, table) for name, table in tables.items()})
         remark = guarded(problem.model.remark, p, problem.data, rng)
         return replace(fit, message=f"{fit.message} {remark}".strip())

@@ -15,6 +15,7 @@ from anysampler.core.arrays import spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, refusing_exit, unknown, within
 from anysampler.core.model import Model
+from anysampler.core.plotting import stands_for
 from anysampler.core.sampler import Sampler, State
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
@@ -197,7 +198,7 @@ def _require_shown(
         own = (_on_some_group(*pair, _quantities) for pair in zip(found, datasets, strict=True))
         known = [name for names in own for name in names]
         for name in report.parameter_names:
-            if name not in known and name.partition("[")[0] not in known:
+            if not any(stands_for(name, it) or name.startswith(f"{it}[") for it in known):
                 raise unknown("parameter", name, known)
 
 

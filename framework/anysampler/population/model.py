@@ -25,6 +25,7 @@ from anysampler.population.design import Design, variables_of
 from anysampler.population.layout import CORRELATION, Layout
 from anysampler.population.links import FromLink, Link, OnLink, scalar_priors
 from anysampler.population.person import Cell, Person, Unlinker
+from anysampler.population.tables import typical
 from anysampler.priors.continuous import HalfNormal, Normal
 from anysampler.priors.correlations import LKJ
 from anysampler.priors.elementwise import Elementwise
@@ -257,6 +258,9 @@ class Hierarchy(Model):
 
     def predict(self, p: Params, data: Data, rng: Rng) -> Any:
         return self._responses("predict", p, data["everyone"], rng)
+
+    def derived(self, p: Params, data: Data) -> Params:
+        return typical(data["everyone"].layout, p)
 
     def constants(self, p: Params) -> Params:
         """The fixed parameters of one person."""

@@ -6,15 +6,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from anysampler.core.arrays import Array, Data, Params, batch_size
+from anysampler.core.arrays import Array, Data, Params, Rng, batch_size
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError
 from anysampler.core.model import Model
+from anysampler.core.outputs import Columns
 from anysampler.core.prior import PriorSpec
 from anysampler.core.space import Space
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
+from anysampler.population.members import own_tables
 from anysampler.population.model import Everyone, Hierarchy, of_one_person
+from anysampler.population.tables import INDIVIDUALS, POPULATION, individuals_table, population_table
 
 _VALUES_AT_ONCE = 2**22
 
@@ -88,3 +91,12 @@ class PopulationProblem(TableProblem):
         root = np.zeros((n, d, d))
         root[:, :varying, :varying] = layout.root(p)
         return Populations(np.hstack(sizes)[:, :, None] * np.eye(d)[owners], root)
+
+    def tables(self, p: Params, summary: Params, lone: Params, rng: Rng) -> Mapping[str, Columns]:
+        people = self.everyone.design.people
+        ours = {
+            POPULATION: population_table(self.layout, summary),
+            INDIVIDUALS: individuals_table(self.layout, self.model.over, people, summary, lone),
+        }
+        own = own_tables(self.model, self.everyone, p, rng)
+        return ours | {name + "_" * (name in ours): table for name, table in own.items()}

@@ -214,4 +214,5 @@ def _result(
         undefined
     )
     terms = np.column_stack([it.log_marginal[chosen] for it in found])
-    return {"values": values, "note": note, "terms": terms}
+    lone = problem.layout.in_units(np.array([[it.knowledge.lone for it in found]]))
+    return {"values": values, "note": note, "terms": terms, "lone": lone}

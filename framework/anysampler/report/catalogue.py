@@ -1,9 +1,10 @@
 """Which figures a result has, by name and by section of the report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, wraps
+from itertools import product
 from typing import Any, Literal, TypeAlias
 
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
 from anysampler.core.outputs import Plot, Posterior, Study
+from anysampler.core.plotting import stands_for
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import entry_names
@@ -19,9 +21,12 @@ from anysampler.planning.plan import describe
 from anysampler.report.canvas import render
 from anysampler.report.choices import choosing
 from anysampler.report.comparison import comparison_plots
+from anysampler.report.effects import correlations_plot, effects_plot
 from anysampler.report.histories import history_plot, trace_plot
 from anysampler.report.marks import footnote
 from anysampler.report.overview import estimates_plot
+from anysampler.report.people import curves_plot, individuals_plot, shrinkage_plot
+from anysampler.report.populations import Fitted
 from anysampler.report.posterior import corner_plot, prior_and_posterior
 from anysampler.report.predictive import Check
 from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, heading, varying
@@ -30,10 +35,18 @@ from anysampler.report.vectors import entries_plot, position_plots
 from anysampler.results.run import Run
 
 Section: TypeAlias = Literal[
-    "attention", "summary", "comparison", "posterior", "sampling", "priors", "predictions", "model"
+    "attention",
+    "summary",
+    "comparison",
+    "individuals",
+    "posterior",
+    "sampling",
+    "priors",
+    "predictions",
+    "model",
 ]
 
-_MOST_DOUBTFUL = 2
+_MOST_DOUBTFUL, _MOST_POPULATIONS = 2, 3
 _POOLED = " Each colour pools the draws of several fits, so its spread includes their differences."
 
 
@@ -58,6 +71,8 @@ class Catalogue:
                 ("model", f"The predictions and the model's figures could not be made: {error}")
             )
         usable = [fit for fit in results.fits if fit.count]
+        with self._excusing("summary", "The figures of the population"):
+            self._populations([fit for fit in usable if fit.people and _has_spread(fit)])
         if len(results.fits) > 1:
             self._study(usable)
         elif usable:
@@ -72,6 +87,25 @@ class Catalogue:
             for model, study in () if self.refusal else results.families("figures"):
                 with self._excusing("model", f"The figures of {type(model).__name__}"):
                     self._own(guarded(model.figures, study), study)
+
+    def _populations(self, fits: Sequence[Fit]) -> None:
+        names, usual = varying(fits, self.results.label_names), self._parameters(fits)
+        fitted = [Fitted(self.results, fit, names) for fit in fits[:MOST_SERIES]]
+        note = f" It shows the first {MOST_SERIES} of {len(fits):,} fits." * (len(fits) > MOST_SERIES)
+        effects = choosing(partial(effects_plot, fitted, heading(names)), usual)
+        self._add("summary", "effects", effects, fits[:MOST_SERIES], note)
+        figures: list[tuple[Section, str, Callable[..., Plot | None]]] = [
+            ("summary", "population", curves_plot),
+            ("summary", "correlations", correlations_plot),
+            ("individuals", "individuals", individuals_plot),
+            ("individuals", "shrinkage", shrinkage_plot),
+        ]
+        for (section, name, make), (number, it) in product(figures, enumerate(fitted[:_MOST_POPULATIONS], 1)):
+            plot, which = choosing(partial(make, it), usual), describe(it.fit.labels)
+            if plot and len(self.results.fits) > 1:
+                plot, name = _with_footnote(plot, which, "0.35"), f"{name}_{number}"
+                plot = replace(plot, caption=f"{plot.caption} This is the fit of {which}.")
+            self._add(section, name, plot, [it.fit])
 
     def _study(self, fits: Sequence[Fit]) -> None:
         estimates = choosing(partial(estimates_plot, self.results, fits), self._parameters(fits))
@@ -122,7 +156,7 @@ class Catalogue:
         asked = self.options.parameter_names
         own = ([name, *entry_names(name, fit.entries[name])] for fit in fits if asked for name in fit.draws)
         known = {name for names in own for name in names}
-        return [name for name in asked if name in known]
+        return [name for name in asked if any(stands_for(name, it) for it in known)]
 
     def _own(self, plots: Mapping[str, Plot], study: Study) -> None:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
@@ -149,7 +183,7 @@ class Catalogue:
         if count := sum(fit.status not in TRUSTED for fit in fits):
             doubt = f"It includes {count:,} unconverged fit{'s' * (count > 1)}."
             doubt = doubt if len(fits) > 1 else "The fit is unconverged, and not to be trusted."
-            plot, note = _with_warning(plot, doubt), f"{note} {doubt}"
+            plot, note = _with_footnote(plot, doubt, "#c23b00"), f"{note} {doubt}"
         self.plots[name], self.sections[name] = replace(plot, caption=f"{plot.caption}{note}"), section
 
     @contextmanager
@@ -161,11 +195,11 @@ class Catalogue:
             self.faults.append((section, f"{what} could not be made: {error}"))
 
 
-def _with_warning(plot: Plot, warning: str) -> Plot:
+def _with_footnote(plot: Plot, text: str, colour: str) -> Plot:
     @wraps(plot.draw)
     def draw(figure: Figure, **options: Any) -> None:
         plot.draw(figure, **options)
-        footnote(figure, warning, "#c23b00")
+        footnote(figure, text, colour)
 
     return replace(plot, draw=draw)
 

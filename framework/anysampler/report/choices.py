@@ -1,6 +1,6 @@
 """Which parameters a figure shows: those that the user chose, or else some, with a note of the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from matplotlib.figure import Figure
 
@@ -16,12 +16,19 @@ _MOST_NAMED = 8
 
 
 def picked(fits: Sequence[Fit], parameters: str | Sequence[str]) -> list[Quantity]:
+    """In a population, a parameter's name means its mean, sd and effects. People must be named singly."""
     every: dict[str, Quantity] = {}
+    asked = (
+        list(parameters)
+        if isinstance(parameters, Iterable) and not isinstance(parameters, str)
+        else [parameters]
+    )
     for fit in fits if parameters else ():
         for name in fit.draws:
             entries = fit.entries[name]
             for at, plain in enumerate(entry_names(name, entries)):
-                if plain not in every:
+                singly = name in fit.personal or (fit.people and name not in fit.free)
+                if plain not in every and (not singly or plain in asked):
                     every[plain] = Quantity(name, entries[at] if entries else None, at)
     return [scaled(every[it], fits) for it in chosen(list(every), parameters)]
 
@@ -30,7 +37,7 @@ def omitted(fits: Sequence[Fit], shown: Sequence[Quantity]) -> list[str]:
     """The free parameters that are not shown in full."""
     seen, missed = {(it.name, it.entry) for it in shown}, dict[str, None]()
     for fit in fits:
-        for name in fit.free:
+        for name in (it for it in fit.free if it not in fit.personal):
             entries: Sequence[str | None] = fit.entries[name] or [None]
             if name not in missed and not all((name, it) in seen for it in entries):
                 missed[name] = None

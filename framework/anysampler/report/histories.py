@@ -20,6 +20,7 @@ _AXES = {"beta": "power of the likelihood"}
 _CAPTIONS = {
     "tolerance": "The tolerance as simulations were spent. If it is still falling at the end, more "
     "simulations would sharpen the result.",
+    "efficiency": "The effective share of the sampler's draws of the population, in each round over people.",
     "beta": "The power of the likelihood at each stage from the prior (0) to the posterior (1).",
 }
 

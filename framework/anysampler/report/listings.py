@@ -7,8 +7,9 @@ from pandas import DataFrame
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.summary import STATISTICS
+from anysampler.population.tables import INDIVIDUALS, POPULATION
 from anysampler.results.fit_set import FitSet
-from anysampler.results.formatting import across_groups, as_text, for_reading
+from anysampler.results.formatting import across_groups, as_text, estimates, for_reading
 
 _MOST_ROWS, _MOST_ENTRIES, _MOST_DOUBTFUL, _MOST_COLUMNS = 72, 10, 25, 30
 _STANDARD = ("summary", "fits", "comparison", "comparison_counts", "model_selection")
@@ -34,23 +35,41 @@ def listing(caption: str, frame: DataFrame, source: str, most: int = _MOST_ROWS,
 
 
 def summaries(results: FitSet) -> Iterator[Listing]:
-    frame, labels = for_reading(results, "summary"), results.label_names
-    if not len(frame):
-        return
+    for name, frame, omitted in estimates(results, _MOST_ROWS):
+        yield _population(results, frame, omitted) if name == POPULATION else _summary(results, frame)
+
+
+def _population(results: FitSet, frame: DataFrame, omitted: int) -> Listing:
+    if len(frame) > _MOST_ROWS and results.manifest["by"]:
+        caption = "The populations' posterior medians, summarised across groups."
+        return listing(caption, across_groups(results, frame), POPULATION)
+    caption = (
+        "The population, with 95% highest-density intervals. Means, sds between people and effects are on "
+        "the scale of each parameter's link; “typical” is the mean back in its natural units."
+    )
+    return listing(caption, frame, POPULATION, total=len(frame) + omitted)
+
+
+def individuals(results: FitSet) -> Iterator[Listing]:
+    if any(fit.people for fit in results.fits):
+        yield _folded(results, INDIVIDUALS)
+
+
+def _summary(results: FitSet, frame: DataFrame) -> Listing:
+    labels = results.label_names
     total, name = len(frame), frame.columns[len(labels)]
     if total > _MOST_ROWS:
         vector = frame[name].str.partition("[")[0]
         frame = frame.groupby([*labels, vector], sort=False).head(_MOST_ENTRIES)
     if len(frame) > _MOST_ROWS and results.manifest["by"]:
         caption = "The fits' posterior medians, summarised across groups."
-        yield listing(caption, across_groups(results, frame), "summary")
-    elif all(fit.count <= 1 for fit in results.fits):
+        return listing(caption, across_groups(results, frame), "summary")
+    if all(fit.count <= 1 for fit in results.fits):
         points = frame.drop(columns=frame.columns[len(labels) + 2 : len(labels) + 1 + len(STATISTICS)])
         points = points.rename(columns={frame.columns[len(labels) + 1]: "estimate"})
-        yield listing("Point estimates, which have no intervals.", points, "summary", total=total)
-    else:
-        caption = "Posterior summaries, with 95% highest-density intervals and effective sample sizes."
-        yield listing(caption, frame, "summary", total=total)
+        return listing("Point estimates, which have no intervals.", points, "summary", total=total)
+    caption = "Posterior summaries, with 95% highest-density intervals and effective sample sizes."
+    return listing(caption, frame, "summary", total=total)
 
 
 def attention(results: FitSet) -> Iterator[Listing]:
@@ -82,7 +101,10 @@ def efforts(results: FitSet) -> Iterator[Listing]:
 
 
 def own_tables(results: FitSet) -> Iterator[Listing]:
-    for name in results.table_names():
-        if name not in _STANDARD:
-            frame = for_reading(results, name)
-            yield listing("", frame, name, _MOST_ROWS if len(frame) <= _MOST_ROWS else _MOST_DOUBTFUL)
+    ours = _STANDARD + (POPULATION, INDIVIDUALS) * any(fit.people for fit in results.fits)
+    return (_folded(results, name) for name in results.table_names() if name not in ours)
+
+
+def _folded(results: FitSet, name: str) -> Listing:
+    frame = for_reading(results, name)
+    return listing("", frame, name, _MOST_ROWS if len(frame) <= _MOST_ROWS else _MOST_DOUBTFUL)

@@ -56,6 +56,7 @@ def facts(results: FitSet) -> dict[str, list[str]]:
         "Data": _data(results),
         "Sweep": [f"{key}: {_either(fit.labels[key] for fit in fits)}" for key in manifest["sweep"]],
         "Model": _settings(it["model"] for it in variants),
+        "Population": _settings(it.get("population", {}) for it in variants),
         "Priors": _priors(results),
         "Fixed": _settings(it["fixed"] for it in variants),
         "Sampler": _settings(it["sampler"] for it in variants),
@@ -92,7 +93,8 @@ def _priors(results: FitSet) -> list[str]:
     described: dict[str, dict[str, None]] = {}
     for fit in results.fits:
         for name, prior in fit.priors.items():
-            described.setdefault(name, {})[_brief(prior)] = None
+            if name not in fit.personal:
+                described.setdefault(name, {})[_brief(prior)] = None
     lines = []
     for name, (first, *others) in described.items():
         varied = f"{first} in the first fit; it varies between fits"

@@ -12,7 +12,7 @@ from anysampler.core.outputs import Plot
 from anysampler.core.plotting import WIDTH, panels, short
 from anysampler.fitting.fit import Fit
 from anysampler.report.choices import noting, omitted, picked
-from anysampler.report.marks import name_rows
+from anysampler.report.marks import name_rows, wrapped
 from anysampler.report.quantities import Quantity, Series, finite, gathered, heading, quantities, varying
 from anysampler.results.fit_set import FitSet
 
@@ -46,7 +46,7 @@ def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str],
     for axes, quantity in zip(panels(figure, len(shown), _MOST_COLUMNS, height, width), shown, strict=True):
         for at, series in enumerate(rows):
             _draw_row(axes, at, [x for fit in series.fits if len(x := finite(quantity.of(fit)))])
-        axes.set(xlabel=short(quantity.label, 20), yticks=[], ylim=(len(rows) - 0.4, -0.6))
+        axes.set(xlabel=wrapped(quantity.label, 20), yticks=[], ylim=(len(rows) - 0.4, -0.6))
         axes.locator_params(axis="x", nbins=4)
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             name_rows(axes, [it.label for it in rows])

@@ -27,6 +27,7 @@ _TITLES: dict[Section, str] = {
     "attention": "Needs attention",
     "summary": "Summary",
     "comparison": "Comparison",
+    "individuals": "Individuals",
     "posterior": "Posterior",
     "sampling": "Sampling",
     "priors": "Prior and posterior",
@@ -90,6 +91,7 @@ def _parts(results: Run, catalogue: Catalogue, written: Written, stage: Path) ->
     parts["attention"].tables.extend(listings.attention(results))
     parts["summary"].tables.extend(listings.summaries(results))
     parts["comparison"].tables.extend(comparisons(results))
+    parts["individuals"].tables.extend(listings.individuals(results))
     parts["sampling"].tables.extend(listings.efforts(results))
     parts["model"].tables.extend(listings.own_tables(results))
     for section, fault in catalogue.faults:

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from anysampler.core import limits
 from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
-from anysampler.core.plotting import panels, short
+from anysampler.core.plotting import panels
 from anysampler.report.choices import noting, omitted, picked
 from anysampler.report.marks import GREY, density, legend, lines, wrapped
 from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, extent, finite, is_whole, quantities
@@ -181,6 +181,6 @@ def _curve(x: Array, span: tuple[float, float], whole: bool) -> tuple[Array, Arr
 
 
 def _tidy(axes: Axes, quantity: Quantity, whole: bool) -> None:
-    axes.set(xlabel=short(quantity.label, 24), yticks=[], ylim=(0, 1.05))
+    axes.set(xlabel=wrapped(quantity.label, 20), yticks=[], ylim=(0, 1.05))
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=whole, steps=[1, 2, 5, 10]))
     axes.spines["left"].set_visible(False)

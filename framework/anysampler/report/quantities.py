@@ -103,9 +103,9 @@ def scaled(quantity: Quantity, fits: Sequence[Fit]) -> Quantity:
 def _quantities(fit: Fit, derived: bool) -> Iterator[Quantity]:
     for name, x in fit.draws.items():
         if (entries := fit.entries[name]) is None:
-            if derived or name in fit.free:
+            if name in fit.free or (derived and not fit.people):
                 yield Quantity(name)
-        elif name in fit.free and not is_permutation(x):
+        elif name in fit.free and name not in fit.personal and not is_permutation(x):
             yield from (Quantity(name, entry, at) for at, entry in enumerate(entries[:_MOST_ENTRIES]))
 
 

@@ -41,7 +41,7 @@ def _has_positions(fit: Fit, name: str) -> bool:
 
 
 def entries_plot(fit: Fit, parameters: str | Sequence[str]) -> Plot | None:
-    own = {name: it for name, it in fit.entries.items() if it and name not in fit.fixed}
+    own = {name: it for name, it in fit.entries.items() if it and name not in fit.fixed and not fit.people}
     shown = chosen(list(own), parameters) or [name for name in own if not _has_positions(fit, name)]
     shown, missed = (shown, []) if parameters else (shown[:_MOST_VECTORS], shown[_MOST_VECTORS:])
     vectors: list[_Vector] = []

@@ -34,11 +34,11 @@ def arviz_groups(
     parts = [{name: Dataset(it) for name, it in netcdf.groups([fit]).items()} for fit in fits]
     if log_likelihood or predictive:
         results.require_same_models()
-        size, advice = sum(fit.count * Table(fit.table).rows for fit in fits), "Ask for fewer `draws`."
-        limits.require_at_most(limits.STORED_VALUES, size, "draws times rows", advice)
+        size = sum(fit.count * Table(fit.table).rows for fit in fits if predictive or not fit.people)
+        limits.require_at_most(limits.STORED_VALUES, size, "draws times rows", "Ask for fewer `draws`.")
     for at, (fit, part) in enumerate(zip(fits, parts, strict=True)):
         if log_likelihood:
-            part["log_likelihood"] = _log_likelihood(results, fit)
+            part["log_likelihood"] = _marginal(fit) if fit.people else _log_likelihood(results, fit)
         if predictive:
             part |= _predictive(results, fit, np.random.default_rng([results.manifest["seed"], at]))
     return parts[0] if len(results.fits) == 1 else _joined(results, fits, parts)
@@ -64,9 +64,8 @@ def _alike(fits: list[Fit], draws: int | None) -> list[Fit]:
     for fit in fits:
         length = fit.count // fit.chains
         kept = (spaced(length, each) + length * np.arange(chains)[:, None]).ravel()
-        thinned.append(
-            replace(fit, chains=chains, draws=take(fit.draws, kept), scores=take(fit.scores, kept))
-        )
+        fit = replace(fit, chains=chains, draws=take(fit.draws, kept), scores=take(fit.scores, kept))
+        thinned.append(replace(fit, terms=None if fit.terms is None else fit.terms[kept]))
     return thinned
 
 
@@ -87,6 +86,17 @@ def _by_draw(fit: Fit, variables: dict[str, Array], dimension: str, positions: A
 def _plain(name: str) -> str:
     """A variable cannot share a dimension's name."""
     return name.replace("/", "_") + "_" * (name in (*_DRAWS, "row", "unit"))
+
+
+def _marginal(fit: Fit) -> Dataset:
+    """Each person's, with their own values integrated out, so that ArviZ's `loo` leaves out a person."""
+    if fit.terms is None:
+        raise InputError(
+            "a population's `log_likelihood` needs each person's own values integrated out, which this fit's "
+            "sampler did not do. Fit it with the sampler `population`."
+        )
+    terms = _by_draw(fit, {"marginal": _untied(fit.terms.copy())}, "unit", np.arange(len(fit.people)))
+    return terms.assign_coords({netcdf.people_dimension(fit): ("unit", np.array(fit.people))})
 
 
 def _log_likelihood(results: FitSet, fit: Fit) -> Dataset:

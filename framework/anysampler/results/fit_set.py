@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from anysampler.core.arrays import Array, Params
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, unknown
@@ -17,11 +15,15 @@ from anysampler.core.outputs import Posterior, Study
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
+from anysampler.fitting.stacking import rows_of as rows_of
+from anysampler.fitting.stacking import stacked
 from anysampler.fitting.summary import STATISTICS
 from anysampler.planning.plan import FIT_COLUMNS
+from anysampler.population.model import Hierarchy
 from anysampler.results.compare import COLUMNS, comparison
 from anysampler.results.frequencies import model_selection, selectable
 from anysampler.results.labels import meant, typed
+from anysampler.results.people import by_person
 from anysampler.results.recognition import Models
 from anysampler.results.statuses import pooled_statuses, warn_if_untrusted, with_status, worst
 
@@ -96,6 +98,11 @@ class FitSet:
                 raise unknown(f"value of {names[0]}", value, present)
             chosen.fits = [fit for fit in chosen.fits if fit.labels[names[0]] in values]
         return chosen
+
+    def among(self, fits: list[Fit]) -> Self:
+        part = copy.copy(self)
+        part.fits = fits
+        return part
 
     def _meant(self, key: str, value: Any, present: Collection[str]) -> str:
         """A swept class answers to its name, with or without its file."""
@@ -193,36 +200,28 @@ class FitSet:
         )
 
     def families(self, method: str) -> Iterator[tuple[Model, Study]]:
-        """For each implementation of an output method among the models, one such model and its fits."""
-        members: dict[object, list[Fit]] = {}
-        for fit in self.fits:
-            if fit.count and self.model(fit.variant).defines(method):
-                members.setdefault(getattr(type(self.model(fit.variant)), method), []).append(fit)
-        for fits in members.values():
-            family = copy.copy(self)
-            family.fits, fitted = fits, [self.posterior(fit) for fit in fits]
+        """For each implementation of an output method among the models, one such model and its fits.
+
+        A population counts as a fit of each of its people.
+        """
+        members: dict[object, list[tuple[Fit, Posterior]]] = {}
+        for fit in (it for it in self.fits if it.count):
+            model = self.model(fit.variant)
+            one = model.one if isinstance(model, Hierarchy) else model
+            if one.defines(method):
+                fitted = self.posterior(fit)
+                design = fitted.data["everyone"].design if isinstance(model, Hierarchy) else None
+                split = design and (fitted.model.over, *design.varying)
+                members.setdefault((getattr(type(one), method), split), []).append((fit, fitted))
+        for found in members.values():
+            family = self.among([fit for fit, _ in found])
             sweep, by, keep = (tuple(self.manifest[key]) for key in ("sweep", "by", "keep"))
-            yield fitted[0].model, Study(fitted, sweep, by, keep, family._bare_table)
-
-
-def rows_of(table: Mapping[str, Any]) -> int:
-    return len(next(iter(table.values()), ()))
+            study = Study([fitted for _, fitted in found], sweep, by, keep, family._bare_table)
+            study = by_person(study) if isinstance(study.fits[0].model, Hierarchy) else study
+            yield study.fits[0].model, study
 
 
 def stack(parts: Sequence[tuple[Mapping[str, str], Mapping[str, Any]]]) -> DataFrame:
-    """Tables one below another, each behind its labels. A column that a table lacks is blank there."""
     from pandas import DataFrame
 
-    counts = [rows_of(table) for _, table in parts]
-    columns = {
-        key: np.array([labels[key] for labels, _ in parts], object).repeat(counts) for key in parts[0][0]
-    }
-    for key in dict.fromkeys(key for _, table in parts for key in table):
-        kind = next(np.asarray(table[key]).dtype.kind for _, table in parts if key in table)
-        blank = "" if kind in "UO" else np.nan
-        pieces = [
-            table[key] if key in table else np.full(n, blank)
-            for (_, table), n in zip(parts, counts, strict=True)
-        ]
-        columns[f"{key}_" if key in columns else key] = np.concatenate(pieces)
-    return DataFrame(columns)
+    return DataFrame(stacked(parts))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from anysampler.core.model import METRICS
 from anysampler.fitting.fit import Fit
+from anysampler.population.layout import CORRELATION
+from anysampler.population.tables import POPULATION
 from anysampler.results.fit_set import FitSet
 
 if TYPE_CHECKING:
@@ -58,9 +60,37 @@ def _tally(statuses: Iterable[str]) -> str:
 def for_reading(results: FitSet, name: str) -> DataFrame:
     """A table without its last column, the status, where the verdict beside it covers every row."""
     frame = results.text_table(name)
-    if name in ("fits", "comparison_counts") or not results.trusted:
-        return frame
-    return frame.iloc[:, :-1] if (frame.iloc[:, -1] == results.status).all() else frame
+    return frame if name in ("fits", "comparison_counts") else _unless_said(results, frame)
+
+
+def _unless_said(results: FitSet, frame: DataFrame) -> DataFrame:
+    return frame.iloc[:, :-1] if results.trusted and (frame.iloc[:, -1] == results.status).all() else frame
+
+
+class Estimates(NamedTuple):
+    table: str
+    frame: DataFrame
+    omitted: int = 0
+    """How many correlations were left out."""
+
+
+def estimates(results: FitSet, most: int) -> Iterator[Estimates]:
+    """What to show first: `population` of the fits that have one, and `summary` of the others.
+
+    Correlations are most of a large population's rows, so past `most` rows they give way.
+    """
+    kinds = {
+        POPULATION: [fit for fit in results.fits if fit.people],
+        "summary": [fit for fit in results.fits if not fit.people],
+    }
+    for name, fits in kinds.items():
+        if not any(fit.summary for fit in fits):
+            continue
+        shown = frame = results.among(fits).text_table(name)
+        if name == POPULATION and len(frame) > most:
+            shown = frame[~frame.iloc[:, len(results.label_names) + 1].str.startswith(f"{CORRELATION}[")]
+        if len(shown):
+            yield Estimates(name, _unless_said(results, shown), len(frame) - len(shown))
 
 
 def evidence_text(fit: Fit) -> str:
@@ -76,7 +106,8 @@ def across_groups(results: FitSet, summary: DataFrame) -> DataFrame:
     """The quartiles of the posterior medians, for each variant, `keep` label and parameter."""
     from pandas import DataFrame
 
-    keys = [*results.manifest["sweep"], *results.manifest["keep"], "parameter"]
+    named = summary.columns[len(results.label_names) : list(summary).index("mean")]
+    keys = [*results.manifest["sweep"], *results.manifest["keep"], *named]
     grouped = summary.groupby(keys, sort=False)
     medians = grouped["median"]
     columns = {"fits": medians.size(), "median": medians.median()}

@@ -6,6 +6,7 @@ import numpy as np
 
 from anysampler.core.arrays import Array
 from anysampler.fitting.fit import Fit
+from anysampler.population.tables import INDIVIDUALS
 from anysampler.results.statuses import worst
 
 Groups: TypeAlias = dict[str, dict[str, tuple[tuple[str, ...], Array]]]
@@ -48,6 +49,14 @@ def write(manifest: dict[str, Any], fits: list[Fit], stream: BinaryIO) -> None:
                     group.create_variable(name, dims, data=x.astype(np.int8) if x.dtype == bool else x)
 
 
+def people_dimension(fit: Fit) -> str:
+    """Named after `over`, as the first column of individuals.csv is."""
+    name = next(iter(fit.tables[INDIVIDUALS])).replace("/", "_")
+    while name in (*fit.draws, "chain", "draw", "row", "unit", "marginal"):
+        name += "_"
+    return name
+
+
 def _single(fit: Fit) -> Groups:
     if not fit.draws:
         return {}
@@ -57,6 +66,7 @@ def _single(fit: Fit) -> Groups:
     for name, x in fit.draws.items():
         labels = fit.labels_of(name)
         dims = (f"{name}_row", f"{name}_entry")[2 - len(labels) :]
+        dims = (people_dimension(fit),) if name in fit.personal else dims
         posterior[name] = (("chain", "draw", *dims), x.reshape(*shape, *map(len, labels)))
         posterior |= {dim: ((dim,), np.array(it)) for dim, it in zip(dims, labels, strict=True)}
     scores = {

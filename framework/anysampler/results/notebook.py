@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from anysampler.fitting.loop import TRUSTED
 from anysampler.planning.plan import describe
 from anysampler.results.fit_set import FitSet
-from anysampler.results.formatting import across_groups, as_text, for_reading
+from anysampler.results.formatting import across_groups, as_text, estimates, for_reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,10 +46,13 @@ def _cell(tag: str, text: str, side: str) -> str:
 
 
 def fits_panel(results: FitSet) -> str:
-    fits, summary = results.fits, for_reading(results, "summary")
-    tables = {"Summary": summary}
-    if results.manifest["by"] and len(summary) > _MOST_ROWS:
-        tables = {"Posterior medians, across groups": across_groups(results, summary)}
+    fits, tables = results.fits, {}
+    for name, frame, omitted in estimates(results, _MOST_ROWS):
+        caption = name.capitalize() + ", without its correlations" * bool(omitted)
+        if results.manifest["by"] and len(frame) > _MOST_ROWS:
+            medians = "Posterior medians" if name == "summary" else f"{caption}: posterior medians"
+            caption, frame = f"{medians}, across groups", across_groups(results, frame)
+        tables[caption] = frame
     if len({fit.variant for fit in fits}) > 1:
         name = "comparison" if len(fits) <= _MOST_ROWS else "comparison_counts"
         tables["Comparison"] = for_reading(results, name)
