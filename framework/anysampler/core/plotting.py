@@ -31,7 +31,7 @@ def titled(labels: Mapping[str, str]) -> str:
 def key_of(label: str) -> str:
     """What a figure calls a label: a swept key without its section, and nothing for a swept name."""
     section, _, key = label.partition(".")
-    if section not in ("data", "model", "priors", "fixed", "discrepancy", "sampler") or not key:
+    if section not in ("data", "model", "population", "priors", "fixed", "discrepancy", "sampler") or not key:
         return label
     return "" if key == "name" else key
 

@@ -37,9 +37,9 @@ def base_of(layout: Layout, coordinate: Coordinate) -> Coordinate:
 def population_table(layout: Layout, summary: Params) -> Columns:
     """What is fixed has no row."""
     places = _places(summary)
-    rows = [(*words, places[name]) for *words, name in _quantities(layout, places) if name in places]
+    rows = [row for row in _quantities(layout, places) if row[3] in places]
     parameter, quantity, scale = (np.array([row[at] for row in rows], str) for at in range(3))
-    statistics = {key: summary[key][[row[3] for row in rows]] for key in STATISTICS}
+    statistics = {key: summary[key][[places[row[3]] for row in rows]] for key in STATISTICS}
     return {"parameter": parameter, "quantity": quantity, **statistics, "scale": scale}
 
 

@@ -12,14 +12,12 @@ from matplotlib.figure import Figure
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
 from anysampler.core.outputs import Plot, Posterior, Study
-from anysampler.core.plotting import stands_for
 from anysampler.fitting.fit import Fit
 from anysampler.fitting.loop import TRUSTED
-from anysampler.fitting.summary import entry_names
 from anysampler.planning.figures import Predictive, report_options
 from anysampler.planning.plan import describe
 from anysampler.report.canvas import render
-from anysampler.report.choices import choosing
+from anysampler.report.choices import choosing, insisting, known
 from anysampler.report.comparison import comparison_plots
 from anysampler.report.effects import correlations_plot, effects_plot
 from anysampler.report.histories import history_plot, trace_plot
@@ -92,7 +90,7 @@ class Catalogue:
         names, usual = varying(fits, self.results.label_names), self._parameters(fits)
         fitted = [Fitted(self.results, fit, names) for fit in fits[:MOST_SERIES]]
         note = f" It shows the first {MOST_SERIES} of {len(fits):,} fits." * (len(fits) > MOST_SERIES)
-        effects = choosing(partial(effects_plot, fitted, heading(names)), usual)
+        effects = choosing(insisting(partial(effects_plot, fitted, heading(names)), fits), usual)
         self._add("summary", "effects", effects, fits[:MOST_SERIES], note)
         figures: list[tuple[Section, str, Callable[..., Plot | None]]] = [
             ("summary", "population", curves_plot),
@@ -101,7 +99,7 @@ class Catalogue:
             ("individuals", "shrinkage", shrinkage_plot),
         ]
         for (section, name, make), (number, it) in product(figures, enumerate(fitted[:_MOST_POPULATIONS], 1)):
-            plot, which = choosing(partial(make, it), usual), describe(it.fit.labels)
+            plot, which = choosing(insisting(partial(make, it), fits), usual), describe(it.fit.labels)
             if plot and len(self.results.fits) > 1:
                 plot, name = _with_footnote(plot, which, "0.35"), f"{name}_{number}"
                 plot = replace(plot, caption=f"{plot.caption} This is the fit of {which}.")
@@ -153,10 +151,7 @@ class Catalogue:
 
     def _parameters(self, fits: Sequence[Fit]) -> list[str]:
         """Those of the config that these fits have."""
-        asked = self.options.parameter_names
-        own = ([name, *entry_names(name, fit.entries[name])] for fit in fits if asked for name in fit.draws)
-        known = {name for names in own for name in names}
-        return [name for name in asked if any(stands_for(name, it) for it in known)]
+        return known(fits, self.options.parameter_names)
 
     def _own(self, plots: Mapping[str, Plot], study: Study) -> None:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
@@ -180,9 +175,11 @@ class Catalogue:
         while name.casefold() in taken:
             name = f"{plain}_{(number := number + 1)}"
         # A figure gets copied out of the page, so it says itself when it rests on doubtful fits.
-        if count := sum(fit.status not in TRUSTED for fit in fits):
+        # The people of a population count as one fit.
+        statuses = {tuple(fit.labels[it] for it in self.results.label_names): fit.status for fit in fits}
+        if count := sum(status not in TRUSTED for status in statuses.values()):
             doubt = f"It includes {count:,} unconverged fit{'s' * (count > 1)}."
-            doubt = doubt if len(fits) > 1 else "The fit is unconverged, and not to be trusted."
+            doubt = doubt if len(statuses) > 1 else "The fit is unconverged, and not to be trusted."
             plot, note = _with_footnote(plot, doubt, "#c23b00"), f"{note} {doubt}"
         self.plots[name], self.sections[name] = replace(plot, caption=f"{plot.caption}{note}"), section
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -103,19 +103,26 @@ def correlations_plot(fitted: Fitted, parameters: str | Sequence[str]) -> Plot |
 def _draw_correlations(names: list[str], ends: Array, figure: Figure) -> None:
     size, roomy = len(ends), len(names) <= _MOST_WITH_INTERVALS
     width, height = (0.85, 0.55) if roomy else (0.42, 0.36)
-    figure.set_size_inches(2.2 + width * size, max(0.9 + height * size, 1.8))
+    labels = [wrapped(it, 16) if roomy else short(it) for it in names]
+    margin = 0.065 * max(len(line) for it in labels for line in it.splitlines())
+    figure.set_size_inches(1.2 + margin + width * size, max(0.9 + height * size, 1.8) + margin * (not roomy))
     axes = figure.subplots()
     edges = np.arange(size + 1) - 0.5
     image = axes.pcolormesh(edges, edges, ends[:, :, 0], cmap="RdBu_r", vmin=-1, vmax=1, ec="w")
     for row, column in zip(*np.nonzero(np.isfinite(ends[:, :, 0])), strict=True):
         median, low, high = (f"{it:z.2f}".replace("-", "\N{MINUS SIGN}") for it in ends[row, column])
-        style = {"ha": "center", "va": "center", "color": "w" if abs(ends[row, column, 0]) > 0.6 else "k"}
+        style: dict[str, Any] = {
+            "ha": "center",
+            "va": "center",
+            "color": "w" if abs(ends[row, column, 0]) > 0.6 else "k",
+        }
         weight = "bold" if ends[row, column, 1:].prod() > 0 else "normal"
         axes.text(column, row - 0.14 * roomy, median, size=9 if roomy else 7, weight=weight, **style)
         if roomy:
             axes.text(column, row + 0.2, f"[{low}, {high}]", size=7, **style)
-    name_rows(axes, names[1:])
-    axes.set_xticks(range(size), [wrapped(it, 14) if roomy else short(it) for it in names[:-1]])
+    axes.set_yticks(range(size), labels[1:])
+    axes.invert_yaxis()
+    axes.set_xticks(range(size), labels[:-1])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     figure.colorbar(image, label="correlation", ticks=[-1, 0, 1], aspect=8 + 3 * size).outline.set_linewidth(

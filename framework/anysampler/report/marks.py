@@ -52,6 +52,10 @@ def name_rows(axes: Axes, labels: Sequence[str]) -> None:
 
 
 def wrapped(label: str, width: int = 26) -> str:
+    """A population's long names break before their levels."""
+    name, bracket, levels = label.rpartition("[")
+    if len(label) > width and ":" in name:
+        return f"{short(name, width + 4)}\n{wrapped(bracket + levels, width + 4)}"
     return textwrap.fill(short(label, 2 * width), width)
 
 

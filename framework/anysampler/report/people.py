@@ -43,6 +43,7 @@ class _Colours:
 
 
 def _grid(figure: Figure, count: int, height: float) -> list[Axes]:
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
     return panels(figure, count, 2 if count == 4 else 3, height)
 
 
@@ -85,7 +86,7 @@ def curves_plot(fitted: Fitted, parameters: str | Sequence[str]) -> Plot | None:
     if not (shown := [it for it in fitted.chosen(parameters) if not it.within]):
         return None
     caption = (
-        "The fitted distribution of each parameter among people, with a central 95% band, above a dot for "
+        "The fitted distribution of each parameter among people, with a central 66% band, above a dot for "
         "each person's posterior median. The dots are shrunk, so they spread less than people do."
     )
     return Plot(caption, partial(_draw_curves, fitted, shown))
@@ -119,9 +120,9 @@ def _draw_curves(fitted: Fitted, shown: list[Coordinate], figure: Figure) -> Non
         z = np.linspace(ends.min(), ends.max(), _POINTS)
         log = _spans_magnitudes(link, link.to_units(z))
         slope = 1 if log else np.exp(to_interval(z, link.low, link.high)[1])
-        curves = [np.quantile(group.density(z) / slope, [0.025, 0.5, 0.975], axis=0) for group in groups]
+        curves = [np.quantile(group.density(z) / slope, [0.17, 0.5, 0.83], axis=0) for group in groups]
         # An sd that may be near 0 gives the band a spike.
-        top = min(max(x[2].max() for x in curves), 1.7 * max(x[1].max() for x in curves))
+        top = min(max(x[2].max() for x in curves), 2 * max(x[1].max() for x in curves))
         for at, (group, (low, middle, high)) in enumerate(zip(groups, curves, strict=True)):
             colour, x = colours.of(grouping, at), link.to_units(z)
             axes.fill_between(x, low, high, color=colour, alpha=0.25 / len(groups) ** 0.5, lw=0)
@@ -153,7 +154,7 @@ def _title(coordinate: Coordinate, scale: str) -> str:
 
 
 def _scatter(axes: Axes, x: Array, y: Array, colours: Array) -> None:
-    """In the table's order, so that no group hides another only by being drawn last."""
+    """Shuffled, so that no group hides another only by being drawn last."""
     style, order = _dots(len(x)), np.random.default_rng(0).permutation(len(x))
     more = {"alpha": style["alpha"], "rasterized": style["rasterized"], "lw": 0, "zorder": 3}
     axes.scatter(x[order], y[order], style["ms"] ** 2, colours[order].tolist(), **more)

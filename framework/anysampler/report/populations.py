@@ -11,11 +11,10 @@ from anysampler.core.plotting import stands_for
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.population.design import Design
-from anysampler.population.layout import Coordinate, Layout
+from anysampler.population.layout import CORRELATION, Coordinate, Layout
 from anysampler.population.members import levels_of
 from anysampler.population.tables import INDIVIDUALS, NATURAL, POPULATION, base_of, scale_of
 from anysampler.results.fit_set import FitSet
-from anysampler.tables import listed
 
 _MOST_GROUPS = 6
 
@@ -38,12 +37,13 @@ class Fitted:
 
     def chosen(self, parameters: str | Sequence[str]) -> list[Coordinate]:
         """The coordinates of the entries that these names are about; by default, all."""
-        asked = listed(parameters)
+        asked = [parameters] if isinstance(parameters, str) else parameters
+        everything = not asked or any(stands_for(CORRELATION, one) for one in asked)
         return [
             it
             for it in self.layout.varying
             if it.own in self.fit.personal
-            and (not asked or any(stands_for(one, it.entry) or stands_for(it.entry, one) for one in asked))
+            and (everything or any(stands_for(one, it.entry) or stands_for(it.entry, one) for one in asked))
         ]
 
     def linked_name(self, coordinate: Coordinate) -> str:
@@ -75,8 +75,8 @@ class Fitted:
                 if len(set(finer)) <= _MOST_GROUPS:
                     keys.append(factor.variables[0] if len(factor.variables) == 1 else expression)
                     labels = finer
-        names, of_cell = np.unique(labels.astype(str), return_inverse=True)
-        return Grouping(", ".join(keys), names.tolist(), of_cell)
+        names = sorted(set(labels), key=lambda it: (it.casefold(), it))
+        return Grouping(", ".join(keys), names, np.array(list(map(names.index, labels))))
 
     @cached_property
     def _levels(self) -> dict[str, Array]:

@@ -32,7 +32,9 @@ def corner_plot(series: Sequence[Series], key: str = "", parameters: str | Seque
     limits.require_at_most(
         _MOST_CHOSEN, len(shown) * bool(parameters), "values", "Choose fewer `parameters`."
     )
-    if len(shown) > _MOST_OF_VECTORS and not parameters:
+    if not parameters and any(fit.people for fit in fits):
+        shown = sorted(shown, key=lambda it: not it.name.endswith(":mean"))[:_CORNER_OF_MANY]
+    elif len(shown) > _MOST_OF_VECTORS and not parameters:
         shown = shown[: int(np.clip(sum(it.entry is None for it in shown), _CORNER_OF_MANY, _MOST_IN_CORNER))]
     if not shown:
         return None

@@ -17,6 +17,8 @@ from anysampler.core.errors import unknown
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.planning.figures import Predictive
+from anysampler.population.design import variables_of
+from anysampler.population.model import Hierarchy
 from anysampler.report.axes import Axis, bars_of, categories, varies
 from anysampler.report.quantities import finite
 from anysampler.results.predict import predictions
@@ -86,7 +88,7 @@ def checked(run: Run, fits: Sequence[Fit], check: Predictive) -> list[Panel]:
         return np.concatenate([run.column(fit, name)[at] for fit, at in zip(fits, rows, strict=True)])[None]
 
     if overview:
-        inputs = [name for name in [*fits[0].table, *fits[0].labels] if name not in y]
+        inputs = [name for name in [*_columns(run, fits[0]), *fits[0].labels] if name not in y]
         views = _overview({name: column(name) for name in inputs}, y, names, check.bins)
     else:
         splitting = {run.model_column(fits[0], name) for name in check.columns}
@@ -103,6 +105,14 @@ def checked(run: Run, fits: Sequence[Fit], check: Predictive) -> list[Panel]:
 
 _View = tuple[Panel, dict[Axis, int]]
 """A panel, and the level of each `by` column that its rows have."""
+
+
+def _columns(run: Run, fit: Fit) -> list[str]:
+    """Of a population, the first in its formulas, and then those of the model of one person."""
+    if not isinstance(model := run.models.of(fit), Hierarchy):
+        return list(fit.table)
+    named = [name for formula in model.effects.values() for name in variables_of(formula)]
+    return [it for it in dict.fromkeys([*named[:1], *model.one.table_columns()]) if it in fit.table]
 
 
 def _overview(inputs: Params, y: Params, names: list[str], bins: int | None) -> list[_View]:
