@@ -16,10 +16,9 @@ from anysampler.execution.pools import Pool
 from anysampler.execution.run import run_plan
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan
-from anysampler.population.tables import POPULATION
 from anysampler.results import netcdf
 from anysampler.results.labels import typed
-from anysampler.results.notebook import fits_panel
+from anysampler.results.notebook import fits_panel, fits_text
 from anysampler.results.predict import predict
 from anysampler.results.recognition import Models
 from anysampler.results.run import Run
@@ -94,11 +93,7 @@ class Result(Run):
         return write_report(self, target)
 
     def __repr__(self) -> str:
-        count = f"{len(self.fits):,} fits" if len(self.fits) > 1 else "1 fit"
-        populations = {bool(it.people) for it in self.fits if it.summary} == {True}
-        summary = self.table(POPULATION if populations else "summary")
-        shown = summary.to_string(index=False, max_rows=30) if len(summary) else self.fits[0].message
-        return f"<Result: {count}, {self.status}>\n{shown}"
+        return fits_text(self)
 
     def _repr_html_(self) -> str:
         return fits_panel(self)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from anysampler.fitting.loop import TRUSTED
 from anysampler.planning.plan import describe
+from anysampler.population.tables import POPULATION
 from anysampler.results.fit_set import FitSet
 from anysampler.results.formatting import across_groups, as_text, estimates, for_reading
 
@@ -43,6 +44,14 @@ def _table(caption: str, frame: DataFrame) -> str:
 
 def _cell(tag: str, text: str, side: str) -> str:
     return f'<{tag} style="text-align: {side}">{escape(text)}</{tag}>'
+
+
+def fits_text(results: FitSet) -> str:
+    count = f"{len(results.fits):,} fits" if len(results.fits) > 1 else "1 fit"
+    populations = {bool(it.people) for it in results.fits if it.summary} == {True}
+    summary = results.table(POPULATION if populations else "summary")
+    shown = summary.to_string(index=False, max_rows=30) if len(summary) else results.fits[0].message
+    return f"<Result: {count}, {results.status}>\n{shown}"
 
 
 def fits_panel(results: FitSet) -> str:
