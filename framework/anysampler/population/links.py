@@ -47,6 +47,10 @@ class Link(NamedTuple):
     def from_units(self, x: Array) -> Array:
         return to_line(x, self.low, self.high)
 
+    def slope(self, z: Array) -> Array:
+        """Of `to_units`."""
+        return np.exp(to_interval(z, self.low, self.high)[1])
+
 
 def scalar_priors(spec: PriorSpec, example: Prior, parents: frozenset[str]) -> list[Elementwise]:
     """A prior for each entry of a parameter that can have a link."""

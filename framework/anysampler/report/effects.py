@@ -58,6 +58,8 @@ def _draw_effects(terms: dict[str, _Rows], labels: list[str], key: str, figure: 
         axes.axvline(0, color="0.6", lw=0.7)
         step = 0.9 / len(present)
         for place, row in enumerate(rows.values()):
+            if len(present) > 1 and place % 2:
+                axes.axhspan(place - 0.55, place + 0.45, color="0.96", lw=0, zorder=0)
             for at, ((median, low, high), draws) in row.items():
                 y, colour = place + step * (present.index(at) - (len(present) - 1) / 2), f"C{at}"
                 x, height = density(draws, *np.quantile(draws, [0.002, 0.998]))
@@ -69,6 +71,7 @@ def _draw_effects(terms: dict[str, _Rows], labels: list[str], key: str, figure: 
                 axes.annotate(text, (1, y), (6, 0), va="center", size=8, color="0.15", **where)
         name_rows(axes, [name if len(effects) == 1 else f"{name}: {_step(term, it)}" for name, it in rows])
         axes.spines["left"].set_visible(False)
+        axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
         axes.set_xlabel(short(f"effect of {effects[0] if len(effects) == 1 else term}", 90))
     if len(labels) > 1:
         legend(figure, {labels[at]: Line2D([], [], color=f"C{at}") for at in present}, key)

@@ -15,7 +15,6 @@ from anysampler.core.plotting import panels, short
 from anysampler.population.layout import Coordinate
 from anysampler.population.links import Link
 from anysampler.population.tables import NATURAL
-from anysampler.priors.intervals import to_interval
 from anysampler.report.marks import legend, name_rows, wrapped
 from anysampler.report.populations import Fitted, Grouping
 
@@ -119,7 +118,7 @@ def _draw_curves(fitted: Fitted, shown: list[Coordinate], figure: Figure) -> Non
         ends = np.concatenate([end for group in groups for end in _ends(group)])
         z = np.linspace(ends.min(), ends.max(), _POINTS)
         log = _spans_magnitudes(link, link.to_units(z))
-        slope = 1 if log else np.exp(to_interval(z, link.low, link.high)[1])
+        slope = 1 if log else link.slope(z)
         curves = [np.quantile(group.density(z) / slope, [0.17, 0.5, 0.83], axis=0) for group in groups]
         # An sd that may be near 0 gives the band a spike.
         top = min(max(x[2].max() for x in curves), 2 * max(x[1].max() for x in curves))
