@@ -39,6 +39,6 @@ if __name__ == "__main__":
     rng = np.random.default_rng(1)
     with Path(__file__).with_name("trials.csv").open("w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["id", "condit", "expMode2", "tr", "x", "y"])
+        writer.writerow(["id", "condit", "expMode2", "tr", "x", "y", "centre"])
         for number, condition in enumerate(["constant"] * 80 + ["varied"] * 76, 1):
-            writer.writerows([number, condition, *row] for row in person(condition, rng))
+            writer.writerows([number, condition, *row, row[2] + 100] for row in person(condition, rng))

@@ -24,8 +24,6 @@ from anysampler.population.person import Person
 from anysampler.population.scan import Parts
 from anysampler.priors.continuous import Normal
 
-FEWEST_POINTS = 200
-"""The effective points that a person's pool must have."""
 _LONE_POINTS, _LONE_STAGES, _LONE_EFFICIENCY = 128, 10, 0.12
 _VALLEY, _CONDITIONALS = 1.0, 128
 _WIDE_SHARE = 1 / 16

@@ -17,25 +17,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anysampler.core import limits
-from anysampler.core.arrays import Array, Rng, take
+from anysampler.core.arrays import Array, Params, Rng, take
 from anysampler.core.options import option
 from anysampler.core.prior import Prior
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.bridge import Bridge, Estimate
 from anysampler.montecarlo.mixture import Mixture
-from anysampler.montecarlo.weights import effective_size, log_sum, normalised, resample
+from anysampler.montecarlo.weights import log_sum, normalised, resample
 from anysampler.population.factors import joined
 from anysampler.population.integrals import Blurred
 from anysampler.population.links import OnLink, scalar_priors
-from anysampler.population.pools import FEWEST_POINTS, Knowledge, Weighed, fit_alone, weigh
+from anysampler.population.pools import Knowledge, Weighed, fit_alone, weigh
+from anysampler.population.precision import Precision, Size
 from anysampler.population.problem import PopulationProblem
 from anysampler.population.scan import scan
 from anysampler.population.surrogate import Correction, Surrogate, follow
 from anysampler.priors.continuous import Normal
 
-_SMALL_ROUND, _SMALL_POOL, _POOL = 512, 512, 3072
-_MOST_SMALL_ROUNDS, _MOST_EFFORT, _MOST_FOR_A_PERSON = 6, 8, 8
+_SMALL, _MOST_SMALL_ROUNDS = Size(), 6
 _EVEN = 0.35
 """The effective share of a small round's populations at which a large round is worth its cost."""
 _PEOPLE_AT_ONCE = 256
@@ -47,8 +47,8 @@ class Rounds(NamedTuple):
     """Where the last round's populations lay."""
     modes: State | None
     correction: State | None = None
-    effort: int = 0
-    """How large the next round is; 0 for a small one."""
+    size: list[int] = list(_SMALL)
+    """Of the next round."""
     history: list[float] = []
     result: State | None = None
 
@@ -62,7 +62,7 @@ class _Batch(NamedTuple):
 
 
 class PopulationSampler(Sampler):
-    """For a [population]: integrates each person out. Gives the log evidence and each person's LOO term."""
+    """For a [population]: integrates each person out. Gives the evidence, and LOO by person."""
 
     needs = "people"
     most_parameters = limits.POPULATION_PARAMETERS
@@ -75,74 +75,45 @@ class PopulationSampler(Sampler):
         centre, scales = np.array([it.link[2:] for it in problem.layout.coordinates]).T
         work = partial(fit_alone, _lone_priors(problem), centre, scales, problem.constants)
         found = list(_each(problem, work, [problem.everyone.people], rng))
-        z = problem.hyper.unconstrain(problem.hyper.sample(rng, _SMALL_ROUND), rng)
+        z = problem.hyper.unconstrain(problem.hyper.sample(rng, _SMALL.populations), rng)
         modes = scan(problem, [it.parts for it in found], rng)
         return Rounds([it.knowledge._asdict() for it in found], z, modes and modes._asdict())._asdict()
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         assert isinstance(problem, PopulationProblem)
         now = Rounds(**state)
-        people, effort = [Knowledge(**it) for it in now.people], now.effort
-        size = 3 * max(self.draws, 2000) // 2 * min(effort, 4) if effort else _SMALL_ROUND
+        people, size = [Knowledge(**it) for it in now.people], Size(*now.size)
         batch = _batch(problem, now, people, size, rng)
         p, log_prior = problem.hyper.constrain(batch.z)
-        scales = np.array([it.link.scale for it in problem.layout.coordinates])
-        blurred = Blurred.of(problem.populations(p), problem.covariates, scales, size)
-        work = partial(weigh, blurred, scales, problem.constants, effort > 0)
-        sizes = _pool_sizes(people, effort, len(scales))
-        found = list(_each(problem, work, [problem.everyone.people, problem.covariates, people, sizes], rng))
+        found = _weighed(problem, p, people, size, rng)
         exact = log_prior + sum(it.log_marginal for it in found)
-        weights, people, z = (
-            normalised(exact - batch.log_density),
-            [it.knowledge for it in found],
-            batch.z[:size],
-        )
-        errors = exact[:size] - Surrogate(problem, joined([it.factor for it in people])).log_density(z)
-        efficiency = effective_size(weights) / size
+        weights, people = normalised(exact - batch.log_density), [it.knowledge for it in found]
+        precision, own = Precision.of(batch.z, weights, found, self.draws), slice(size.populations)
+        factors = Surrogate(problem, joined([it.factor for it in people]))
         now = now._replace(
             people=[it._asdict() for it in people],
-            z=z[:_SMALL_ROUND],
-            correction=Correction.fit(z, errors)._asdict(),
-            history=[*now.history, efficiency],
+            z=batch.z[: _SMALL.populations],
+            correction=Correction.fit(batch.z[own], exact[own] - factors.log_density(batch.z[own]))._asdict(),
+            history=[*now.history, precision.effective / size.populations],
         )
-        if not effort and len(now.history) < self.rounds:
-            ready = efficiency > _EVEN or len(now.history) >= min(_MOST_SMALL_ROUNDS, self.rounds - 1)
-            return now._replace(effort=int(ready))._asdict()
-        ess, doubt = self._judge(problem, batch.z, weights, found, batch.mixed)
-        result = _result(problem, p, weights, found, self.draws, rng) | {"ess": ess, "doubt": doubt}
+        if (
+            size != _SMALL
+            or now.history[-1] > _EVEN
+            or len(now.history) >= min(_MOST_SMALL_ROUNDS, self.rounds - 1)
+        ):
+            now = now._replace(size=list(precision.next_size(size, found)))
+        if size == _SMALL and len(now.history) < self.rounds:
+            return now._asdict()
+        names = [f"{problem.model.over} {it.label}" for it in problem.everyone.people]
+        unmixed = "the population's draws did not mix. Simplify it, or use gibbs." * (not batch.mixed)
+        doubt = precision.doubt(found, names) or unmixed
+        result = _result(problem, p, weights, found, self.draws, rng) | {"ess": precision.ess, "doubt": doubt}
         if not doubt:
             value, error = batch.normaliser()
-            noise = 1 / effective_size(weights) + sum(float(weights @ it.error) ** 2 for it in found)
+            noise = 1 / precision.effective + sum(float(weights @ it.error) ** 2 for it in found)
             result["log_evidence"] = value + float(log_sum(exact - batch.log_density) - np.log(len(weights)))
             result["log_evidence_se"] = float(np.sqrt(error**2 + noise))
-        harder = now.result is not None or efficiency > _EVEN
-        return now._replace(effort=min(effort * (1 + harder), _MOST_EFFORT), result=result)._asdict()
-
-    def _judge(
-        self, problem: PopulationProblem, z: Array, weights: Array, found: Sequence[Weighed], mixed: bool
-    ) -> tuple[float, str]:
-        """The effective sample size, allowing for the pools' noise, and any doubt."""
-        standard = z - weights @ z
-        standard *= weights[:, None] / np.sqrt(weights @ standard**2)
-        # Each person's error tilts the weights, and so moves each mean by this many sds.
-        noise = sum(np.square(it.error @ standard) for it in found)
-        ess, wanted = 1 / (1 / effective_size(weights) + float(np.max(noise))), 0.3 * max(self.draws, 2000)
-        advice, people = "Raise `rounds`, or confirm with gibbs.", problem.everyone.people
-        if poor := [at for at, it in enumerate(found) if it.knowledge.doubt or it.effective < FEWEST_POINTS]:
-            worst = found[
-                at := min(poor, key=lambda at: (not found[at].knowledge.doubt, found[at].effective))
-            ]
-            cause = worst.knowledge.doubt or f"the posterior has only {worst.effective:.0f} effective points"
-            others = f" and {len(poor) - 1} more" * (len(poor) > 1)
-            if worst.knowledge.hopeless:
-                advice = "The likelihood is too rugged: bound the priors to where the model is smooth."
-            return ess, f"for {problem.model.over} {people[at].label}{others}, {cause}. {advice}"
-        if not ess >= wanted:
-            return (
-                ess,
-                f"the population has {ess:.0f} effective draws, where {wanted:.0f} are needed. {advice}",
-            )
-        return ess, "" if mixed else "the population's draws did not mix. Simplify it, or use gibbs."
+        return now._replace(result=result)._asdict()
 
     def progress(self, problem: Problem, state: State) -> float:
         now = Rounds(**state)
@@ -160,16 +131,16 @@ class PopulationSampler(Sampler):
         return Draws(**result | {"ess": min(result["ess"], self.draws)}, history=history)
 
 
-def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], size: int, rng: Rng) -> _Batch:
-    """`size` draws of the surrogate and, in a large round, as many from the modes of any scan."""
+def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], size: Size, rng: Rng) -> _Batch:
+    """Draws of the surrogate and, in a large round, as many from the modes of any scan."""
     correction = Correction(**now.correction) if now.correction else None
     target = Surrogate(problem, joined([it.factor for it in people]), correction).log_density
-    z, logs, mixed = follow(now.z, target, size, 0.2 if now.effort else 0.4, rng)
+    z, logs, mixed = follow(now.z, target, size.populations, 0.4 if size == _SMALL else 0.2, rng)
     normaliser = cache(lambda: Bridge(z, rng).estimate(target, 2000, rng))
-    if not (now.modes and now.effort):
+    if size == _SMALL or not now.modes:
         return _Batch(z, logs, normaliser, mixed)
     modes = Mixture(**now.modes)
-    others = modes.sample(size, rng)
+    others = modes.sample(len(z), rng)
     both, logs = np.vstack([z, others]), np.append(logs, target(others))
     logs = np.logaddexp(logs, modes.log_density(both) + normaliser().value) - np.log(2)
     return _Batch(both, logs, normaliser, mixed)
@@ -186,11 +157,15 @@ def _each(
             yield result
 
 
-def _pool_sizes(people: Sequence[Knowledge], effort: int, coordinates: int) -> list[int]:
-    """More points for those whose pools are inefficient, or whose errors count most."""
-    efficiency, spread = np.array([[it.efficiency, it.noise**0.5] for it in people]).T + 1e-9
-    shares = np.maximum(0.3 / efficiency, spread / spread.mean()).clip(0.7, _MOST_FOR_A_PERSON)
-    return (shares * (_POOL * effort or _SMALL_POOL) * max(1, coordinates / 4)).astype(int).tolist()
+def _weighed(
+    problem: PopulationProblem, p: Params, people: list[Knowledge], size: Size, rng: Rng
+) -> list[Weighed]:
+    scales = np.array([it.link.scale for it in problem.layout.coordinates])
+    blurred = Blurred.of(problem.populations(p), problem.covariates, scales, size.populations)
+    work = partial(weigh, blurred, scales, problem.constants, size != _SMALL)
+    return list(
+        _each(problem, work, [problem.everyone.people, problem.covariates, people, size.pools(people)], rng)
+    )
 
 
 def _lone_priors(problem: PopulationProblem) -> list[Prior]:
@@ -205,14 +180,12 @@ def _lone_priors(problem: PopulationProblem) -> list[Prior]:
 
 
 def _result(
-    problem: PopulationProblem, p: Any, weights: Array, found: Sequence[Weighed], n: int, rng: Rng
+    problem: PopulationProblem, p: Params, weights: Array, found: Sequence[Weighed], n: int, rng: Rng
 ) -> State:
     chosen = rng.permutation(resample(weights, n, rng))
     values = take(p, chosen) | problem.layout.in_units(np.stack([it.draws[chosen] for it in found], axis=1))
     undefined = sum(it.undefined for it in found)
-    note = f"`log_likelihood` was not a number at {undefined:,} points beyond the posterior." * bool(
-        undefined
-    )
+    note = f"`log_likelihood` was not a number at {undefined:,} points beyond the posterior."
     terms = np.column_stack([it.log_marginal[chosen] for it in found])
     lone = problem.layout.in_units(np.array([[it.knowledge.lone for it in found]]))
-    return {"values": values, "note": note, "terms": terms, "lone": lone}
+    return {"values": values, "note": note * bool(undefined), "terms": terms, "lone": lone}
