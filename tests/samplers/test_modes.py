@@ -39,6 +39,20 @@ def test_a_spike_beside_a_broad_mode(sampler):
     assert_share(problem_of(density_model(spike, x=Normal(0, 3))), sampler, range(2), lambda x: x < -2, exact)
 
 
+@pytest.mark.parametrize(("size", "sd"), [(2, 0.1), (3, 0.5)])
+def test_the_grid_finds_a_narrow_mode_whose_slopes_a_broad_one_overshadows(size, sd):
+    modes = [(0.8, 8, sd), (0.2, -8, sd / 5)]
+
+    def bumps(p):
+        return np.logaddexp(
+            *(np.log(mass / sd**size) - np.square((p["x"] - at) / sd).sum(1) / 2 for mass, at, sd in modes)
+        )
+
+    masses = [mass * stats.norm.pdf(at, 0, np.hypot(5, sd)) ** size for mass, at, sd in modes]
+    problem = problem_of(density_model(bumps, x=Normal(0, 5, shape=size)))
+    assert_share(problem, "grid", range(12), lambda x: x[:, 0] < 0, masses[1] / sum(masses))
+
+
 def test_the_grid_finds_the_frequency_of_a_sinusoid():
     rng = np.random.default_rng(0)
     t = rng.uniform(0, 1000, 40)

@@ -55,6 +55,12 @@ class Lattice(NamedTuple):
         parts = cells[:, None] * factor + box(factor)
         return Lattice.empty(self.origin, self.width / factor), parts.reshape(-1, len(factor))
 
+    def peaks(self) -> Array:
+        """The centres of the cells that no neighbour tops, highest first."""
+        topped = (self.values_at(neighbours(self.cells)) > self.values[:, None, None]).any(axis=(1, 2))
+        at = np.flatnonzero(~topped & (self.values > -np.inf))
+        return self.points(self.cells[at[np.argsort(-self.values[at], kind="stable")]])
+
 
 def box(counts: Array) -> Array:
     """Every index of an array of this shape, as rows."""

@@ -66,15 +66,21 @@ class _Known:
 
 
 def search(
-    problem: Problem, z: Array, heights: Array, mixture: Mixture, rng: Rng, least: float = LEAST_SHARE
+    problem: Problem,
+    z: Array,
+    heights: Array,
+    mixture: Mixture,
+    rng: Rng,
+    *hints: Array,
+    least: float = LEAST_SHARE,
 ) -> Missed | None:
-    """`heights` is the log posterior at the draws `z`."""
+    """`heights` is the log posterior at the draws `z`. `hints` are further points to climb from."""
     known, space, d = _Known(problem, z, heights, mixture, least), problem.space, z.shape[1]
     for from_prior, around in _PASSES:
         wide = space.unconstrain(space.sample(rng, from_prior * min(max(2000 * d * d, 8000), 50_000)), rng)
         near = _scattered(z, around * 3000 * min(d, 4), rng)
         # Ranked together, the slopes of the known mode would crowd out those of a distant one.
-        leads = np.vstack([_leads(known, wide), _leads(known, near)])
+        leads = np.vstack([_leads(known, wide), _leads(known, near), *hints])
         widths = np.ptp(np.quantile(wide[:500], [0.25, 0.75], axis=0), axis=0) / 20 + np.zeros(leads.shape)
         summits = _climb(known, leads, widths, rng)
         if missed := _weigh(known, _spread(problem, summits, known.threshold, rng), rng):

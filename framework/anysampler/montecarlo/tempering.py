@@ -180,7 +180,7 @@ class Tempering:
         half = self.halves()["first"]
         heights = now.log_prior[half] + now.log_likelihood[half]
         missed = search(
-            problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng, self.least_share
+            problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng, least=self.least_share
         )
         if missed is None or len(now.finds) == MOST_FINDS:
             return now._asdict() | {"fault": fault if missed is None else MORE_MODES}

@@ -2,8 +2,9 @@
 
 It starts coarse, over the prior. From then on only the cells with any mass are split, and the grid floods
 outwards from them. It is fine enough when the log density is nearly straight from cell to cell and the last
-split left the evidence as it was. Then a search looks for other modes, which the grid floods from too, and
-must resolve. A draw is one of two points in random cells, chosen to allow for the slope inside them.
+split left the evidence as it was. Then a search looks for other modes, also from the peaks of the first grid.
+The grid floods from those too, and must resolve them. A draw is one of two points in random cells, chosen to
+allow for the slope inside them.
 """
 
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0
 """Cells this far below the highest, in log density, have no mass to speak of."""
 _SEARCHED_AROUND = 1000
+_MOST_PEAKS, _MOST_CLIMBING_STEPS = 32, 40
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
 _CURVATURE, _CURVATURE_OF_STEPS = 0.5, 0.03
@@ -36,6 +38,8 @@ class Refining(NamedTuple):
 
     lattice: State
     frontier: Array
+    summits: Array
+    """Above the first grid's peaks."""
     seeds: Array
     """Points in the modes that searches have found. `heights` is the log posterior at each."""
     heights: Array = np.empty(0)
@@ -57,7 +61,8 @@ class Grid(Sampler):
         lattice = self._first_grid(problem, rng)
         if lattice.values.max() == -np.inf:
             return {"finished": True}
-        return Refining(lattice._asdict(), _heavy(lattice), np.empty((0, len(lattice.width))))._asdict()
+        summits = _summits(problem, lattice)
+        return Refining(lattice._asdict(), _heavy(lattice), summits, seeds=summits[:0])._asdict()
 
     def _first_grid(self, problem: Problem, rng: Rng) -> Lattice:
         """Over the prior, and fine enough that the data are possible somewhere on it."""
@@ -142,6 +147,26 @@ def _heavy(lattice: Lattice) -> Array:
     return lattice.cells[lattice.values >= lattice.values.max() - _DEPTH]
 
 
+def _summits(problem: Problem, lattice: Lattice) -> Array:
+    """Each peak, climbed by compass search. A narrow mode's peak is low only for lying between the centres,
+    and a search that ranks points by height alone would pass it over for the slopes of a broad one."""
+    z = lattice.peaks()[:_MOST_PEAKS]
+    if len(z) == 1:
+        return z[:0]
+    d = z.shape[1]
+    moves = np.vstack([np.zeros(d), np.diag(lattice.width), -np.diag(lattice.width)])
+    active, lengths = np.arange(len(z)), np.full(len(z), 0.5)
+    for _ in range(_MOST_CLIMBING_STEPS):
+        tried = z[active, None] + lengths[active, None, None] * moves
+        heights = problem.log_posterior(tried.reshape(-1, d)).reshape(len(active), -1)
+        best = heights.argmax(axis=1)
+        z[active] = tried[np.arange(len(active)), best]
+        lengths[active[best == 0]] /= 2
+        if not len(active := active[(best > 0) | (heights.min(axis=1) < heights[:, 0] - 1)]):
+            break
+    return z
+
+
 def _curvature(lattice: Lattice, cells: Array) -> Array:
     """The posterior mean of the log density's second difference along each axis. A hard edge counts as 50."""
     values = lattice.values_at(cells)
@@ -161,7 +186,7 @@ def _search(problem: Problem, now: Refining, lattice: Lattice, rng: Rng) -> Refi
     at = resample(normalised(lattice.values), _SEARCHED_AROUND, rng)
     z = lattice.points(lattice.cells[at], rng.random((len(at), len(lattice.width))))
     mixture = with_finds(fit_mixture(z, np.ones(len(z)), rng), now.finds)
-    if (missed := search(problem, z, lattice.values[at], mixture, rng)) is None:
+    if (missed := search(problem, z, lattice.values[at], mixture, rng, now.summits)) is None:
         return None
     cells = lattice.cells_at(missed.points)
     return now._replace(
