@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.stats import kurtosis as kurtosis_of
 from support import ROOT, assert_moments, solve
 
 from anysampler import InputError
@@ -58,6 +59,18 @@ def answer(name):
     return whole, problem, prior, mean, np.sqrt(variance), fourth / variance**2, ess
 
 
+def assert_same_as_plain_rejection(problem, sampler, prior):
+    """At one tolerance, so that a fit is wide only because of its summaries and that tolerance."""
+    rng = np.random.default_rng(0)
+    p = problem.space.sample(rng, 100_000)
+    summaries = problem.summaries(p, rng)
+    distances = problem.distance(summaries, problem.weights(summaries))
+    closest = np.argsort(distances)[:1000]
+    draws = solve(problem, sampler, tolerance=distances[closest[-1]]).draws.values
+    for found, plain in zip(*(ranks(it, problem, prior) for it in (draws, take(p, closest))), strict=True):
+        assert_moments(found, plain.mean(), plain.std(), ess=500, kurtosis=kurtosis_of(plain, fisher=False))
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("name", MODELS)
 def test_pairing(name, sampler):
@@ -69,7 +82,8 @@ def test_pairing(name, sampler):
     require_pairing(whole, registry().find("sampler", sampler)())
     outcome = solve(problem, sampler)
     x = ranks(outcome.draws.values, problem, prior)
-    assert outcome.status == documented(name, sampler)
+    status, _, wide = documented(name, sampler).partition(", ")
+    assert outcome.status == status
     if outcome.status == "ok":
         for row in zip(x, mean, sd, kurtosis, strict=True):
             assert_moments(*row[:3], ess=1 / (1 / ess + 1 / 400), kurtosis=max(row[3], 3))
@@ -78,7 +92,14 @@ def test_pairing(name, sampler):
     elif outcome.status == "unconverged":
         assert re.search("points are too few|far wider than the posterior", outcome.message)
     else:
-        assert (abs(x.mean(axis=1) - mean) < 2.5 * sd).all()
+        assert (x.std(axis=1) < 3 * sd).all() == (not wide)
+        if wide:
+            miss, of_prior = (
+                np.linalg.norm(it.mean(axis=1) - mean) for it in (x, ranks(prior, problem, prior))
+            )
+            assert miss < 0.75 * of_prior
+            assert_same_as_plain_rejection(problem, sampler, prior)
+        else:
+            assert (abs(x.mean(axis=1) - mean) < 2.5 * sd).all()
         assert (x.std(axis=1) > 0.7 * sd).all()
-        assert (x.std(axis=1) < 3 * sd).all()
         assert x.std(axis=1).min() < 0.8 * 12**-0.5  # The prior's own quantiles are uniform.
