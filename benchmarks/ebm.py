@@ -16,6 +16,7 @@ import pandas as pd
 from measure import command, peer, table
 
 import anysampler
+from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
 from anysampler_ebm import EventBased
 from anysampler_ebm.chains import SWEEPS_A_STEP
@@ -44,7 +45,7 @@ def simulated(people, markers):
 
 def sweep_rate(cohort, steps):
     rng = np.random.default_rng(0)
-    problem = anysampler.TableProblem.build(EventBased(), anysampler.Table(cohort), Scaled())
+    problem = TableProblem.build(EventBased(), anysampler.Table(cohort), Scaled())
     [(update, free)] = problem.updates
     p = problem.model.initial(problem.data, rng, 4)
     began = time.process_time()
