@@ -53,7 +53,7 @@ def test_the_gambles_have_numpyros_posterior(outside):
 
 @pytest.mark.slow
 def test_exam_over_predas_people_is_not_ok_under_the_default_priors(outside):
-    """Past a learning rate of 1, dozens of these people have most of their posterior in needles."""
+    """Dozens of these people have most of their posterior in needles."""
     trials, model = outside / "function_learning" / "preda2017_trials.csv", {"name": "exam", "fit_to": "test"}
     with pytest.warns(anysampler.UntrustedFit):
         result = anysampler.fit(model, trials, population={"over": "participant"}, seed=1)
