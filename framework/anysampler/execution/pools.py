@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from anysampler.core.errors import InputError, blaming
+from anysampler.core.errors import InputError, argument, blaming
 from anysampler.execution.work import steadily
 
 WORTH_STARTING = 2.0
@@ -77,7 +77,7 @@ class Pool(ExitStack):
         if type(error).__name__ not in ("TerminatedWorkerError", "KilledWorker"):
             raise InputError(
                 f"the workers failed: {type(error).__name__}: {error}. They need the same packages as this "
-                "process. Run the same command again to finish the rest."
+                f"process. Run the same {argument('command', 'call')} again to finish the rest."
             )
         if self._client is None:
             self._executor = None

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,22 +85,19 @@ class Plan:
         Without `tried`, a faulty model is not refused: the testing kit reports its faults itself.
         """
         (found, rivals), cache = variants(config), dict[str, Dataset]()
-        report, selections, datasets = report_options(config.settings.get("report", {})), [], []
-        for variant, (_, settings) in zip(found, config.combinations(), strict=True):
-            source, selection = _data_section(settings.get("data", {}), config.base)
-            columns = guarded(variant.model.table_columns)
-            fill = variant.model.responses()
-            for name in fill:
-                if name not in columns:
-                    raise InputError(f"the model's response: {unknown('column', name, columns)}")
-            key = repr((source if isinstance(source, Path | list) else id(source), selection, columns, fill))
-            if key not in cache:
-                cache[key] = read(source, selection, columns, fill=fill if simulating else ())
-            selections.append(selection)
-            datasets.append(cache[key])
+        report = report_options(config.settings.get("report", {}))
+        sections = [_data_section(it.get("data", {}), config.base) for _, it in config.combinations()]
+        sources, selections = (
+            [it[0] for it in sections],
+            _beside_populations(found, [it[1] for it in sections]),
+        )
+        reading = partial(_read, cache, simulating)
+        datasets = list(map(reading, found, sources, selections))
         count = sum(len(dataset.groups) for dataset in datasets)
         limits.require_at_most(limits.FITS, count, "fits", "Split the study.")
         found = _restricted(found, datasets, rivals)
+        # A population that has lost an effect may need fewer columns.
+        datasets = list(map(reading, found, sources, selections))
         for variant, dataset in zip(found, datasets, strict=True):
             _on_some_group(variant, dataset, _try if tried and not simulating else _build)
         if tried and not simulating:
@@ -155,6 +153,36 @@ def _data_section(section: Mapping[str, Any], base: Path) -> tuple[Any, Selectio
         if not (isinstance(source, Path | list) or hasattr(source, "keys")):
             raise InputError('it needs the table\'s path, as in path = "trials.csv".')
         return source, Selection(**{key: value for key, value in section.items() if key != "path"})
+
+
+def _beside_populations(found: list[Variant], selections: list[Selection]) -> list[Selection]:
+    """A population's covariates are kept with its people, so they are no labels of the whole fit."""
+    covariates = set[str]()
+    for variant, selection in zip(found, selections, strict=True):
+        if isinstance(model := variant.model, Hierarchy):
+            if model.over in selection.by_columns:
+                raise InputError(
+                    f"[population]: over = {model.over!r} fits everyone together, but `by` under [data] "
+                    f"fits each {model.over} alone. Remove it from `by`."
+                )
+            covariates |= {model.over, *model.covariates()}
+    return [
+        it.replace(keep=[name for name in it.keep_columns if name not in covariates]) if covariates else it
+        for it in selections
+    ]
+
+
+def _read(
+    cache: dict[str, Dataset], simulating: bool, variant: Variant, source: Any, selection: Selection
+) -> Dataset:
+    columns, fill = guarded(variant.model.table_columns), variant.model.responses()
+    for name in fill:
+        if name not in columns:
+            raise InputError(f"the model's response: {unknown('column', name, columns)}")
+    key = repr((source if isinstance(source, Path | list) else id(source), selection, columns, fill))
+    if key not in cache:
+        cache[key] = read(source, selection, columns, fill=fill if simulating else ())
+    return cache[key]
 
 
 def _restricted(found: list[Variant], datasets: list[Dataset], rivals: list[Model]) -> list[Variant]:

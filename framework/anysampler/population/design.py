@@ -4,23 +4,25 @@ A **cell** is the rows of one person that agree in every variable that varies wi
 centred number for each person, times one for each cell if it varies within people.
 """
 
-import ast
-import re
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache
-from itertools import product
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from typing import NamedTuple
 
 import numpy as np
 
 from anysampler.core.arrays import Array
-from anysampler.core.errors import InputError, within
+from anysampler.core.errors import InputError, unknown, within
 from anysampler.core.table import Table
+from anysampler.population.formulas import Expression, Moments, label, terms_of, variables_of
 
 MOST_CELLS = 100
 """For one person. The model runs once on each."""
+MOST_EFFECTS = 50
+"""On one parameter."""
+_FEWEST_VARYING = 0.1
+"""A covariate that changes within a smaller share of people, or within only one, is taken for a slip."""
 
 
 class Effect(NamedTuple):
@@ -37,37 +39,81 @@ class Effect(NamedTuple):
 class Factor:
     """One expression of a formula, with what it learnt from the fitted table."""
 
-    variables: list[str]
-    encode: Any
+    expression: Expression
+    moments: Moments
     names: list[str]
     levels: list[str]
-    """Empty for a number."""
+    """With the reference first; empty for a number."""
     centres: Array
     units: Array
+
+    @property
+    def variables(self) -> list[str]:
+        return self.expression.variables
+
+    @classmethod
+    def learn(cls, expression: Expression, rows: Table) -> "Factor":
+        moments: Moments = {}
+        values, title = expression(rows, moments), expression.column or expression.text
+        if (values == values[0]).all():
+            raise InputError(f"{title} is {label(values[0].item())} for everyone, so it can have no effect.")
+        if values.dtype.kind in "fi" and not expression.categorical:
+            number = cls(expression, moments, [title], [], np.zeros(1), np.ones(1))
+            x = number.encode(rows)
+            return replace(number, centres=x.mean(axis=0), units=x.std(axis=0))
+        levels = _in_order(list(map(label, np.unique(values).tolist())))
+        if len(levels) > MOST_EFFECTS:
+            raise InputError(f"{title} has {len(levels):,} levels, past the limit of {MOST_EFFECTS}.")
+        if (wanted := expression.reference) is not None:
+            if wanted.casefold() not in map(str.casefold, levels):
+                raise unknown(f"level of {title}", wanted, levels)
+            first = min(levels, key=lambda it: (it != wanted, it.casefold() != wanted.casefold()))
+            levels.sort(key=lambda it: it != first)
+        names = [f"{title}[{it} - {levels[0]}]" for it in levels[1:]]
+        centres = np.full(len(names), 1 / len(levels))
+        return cls(expression, moments, names, levels, centres, np.ones(len(names)))
+
+    def encode(self, rows: Table) -> Array:
+        """``(rows, names)``, before centring."""
+        values, place = self.expression(rows, self.moments), self.variables[0]
+        if values.dtype.kind == "f":
+            rows.require(np.isfinite(values), place, f"{self.expression.text} gives no number here.")
+        if not self.levels:
+            return values[:, None].astype(float)
+        matches = np.array(list(map(label, values.tolist())))[:, None] == np.array(self.levels)
+        rows.require(matches.any(axis=1), place, f"the fit knows only {', '.join(self.levels)}.")
+        return matches[:, 1:].astype(float)
 
 
 class Design:
     def __init__(
         self, table: Table, over: str, formulas: Mapping[str, str], fitted: "Design | None" = None
     ) -> None:
-        """For new rows, `fitted` supplies the coding."""
-        names, first, person = np.unique(table[over], return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        self.people: list[str] = list(map(_label, names[order].tolist()))
-        self.first_rows, person = first[order], np.argsort(order)[person]
+        """For new rows, `fitted` supplies the coding.
+
+        There one label may come with several ages or groups, and is then as many of `people`.
+        """
         used = sorted({name for formula in formulas.values() for name in variables_of(formula)})
-        steady = {name: table[name] == table[name][self.first_rows][person] for name in used}
-        self.varying: list[str] = fitted.varying if fitted else [it for it in used if not steady[it].all()]
-        for name in (it for it in used if it not in self.varying):
-            table.require(steady[name], name, f"an earlier row gives this {over} another value.")
+        for name in (it for it in (over, *used) if table[it].dtype.kind in "fU"):
+            filled = table[name] != "" if table[name].dtype.kind == "U" else ~np.isnan(table[name])
+            table.require(filled, name, "[population] needs a value in every row.")
+        self.first_rows, person = _combinations(
+            [table[it] for it in (over, *(fitted.steady if fitted else ()))]
+        )
+        self.people: list[str] = list(map(label, table[over][self.first_rows].tolist()))
+        self.varying: list[str] = (
+            fitted.varying if fitted else [it for it in used if self._varies(table, it, person, over)]
+        )
+        self.steady: list[str] = [it for it in used if it not in self.varying]
         keys = [person, *(np.unique(table[name], return_inverse=True)[1] for name in self.varying)]
         _, self._cell_rows, cell = np.unique(np.array(keys), axis=1, return_index=True, return_inverse=True)
         self.person_of_cell = person[self._cell_rows]
         self.rows = np.split(np.argsort(cell, kind="stable"), np.bincount(cell).cumsum()[:-1])
         if not fitted and (most := np.bincount(self.person_of_cell).max()) > MOST_CELLS:
             raise InputError(
-                f"{', '.join(self.varying)} would split one {over}'s rows into {most:,} cells, past the "
-                f"limit of {MOST_CELLS}. Put what varies from trial to trial in the model itself."
+                f"[population] effects: {', '.join(self.varying)} would split one {over}'s rows into "
+                f"{most:,} cells, past the limit of {MOST_CELLS}. Put what varies from trial to trial in the "
+                "model itself."
             )
         self.factors: dict[str, Factor] = fitted.factors if fitted else {}
         self.within: dict[str, Array] = {}
@@ -77,12 +123,22 @@ class Design:
         self.effects: dict[str, list[Effect]] = {}
         for parameter, formula in formulas.items():
             with within(f"[population] effects, {parameter}"):
-                self.effects[parameter] = list(self._effects(table, formula))
+                self.effects[parameter] = list(islice(self._effects(table, formula), MOST_EFFECTS + 1))
                 if not fitted:
                     self._require_identified(self.effects[parameter], over)
 
+    def _varies(self, table: Table, name: str, person: Array, over: str) -> bool:
+        same = table[name] == table[name][self.first_rows][person]
+        if 0 < (count := len(np.unique(person[~same]))) < max(2, _FEWEST_VARYING * len(self.people)):
+            why = (
+                f"an earlier row gives this {over} another value, though that happens to only {count} of "
+                f"{len(self.people):,}. Correct it, or leave {name} out of [population] effects."
+            )
+            table.require(same, name, why)
+        return bool(count)
+
     def _effects(self, table: Table, formula: str) -> Iterator[Effect]:
-        for term in _terms(formula):
+        for term in terms_of(formula):
             for parts in product(*(self._columns(table, it) for it in term)):
                 steady = [it for it in parts if not it.within]
                 within = ":".join(it.name for it in parts if it.within)
@@ -93,17 +149,13 @@ class Design:
                 unit = float(np.prod([it.unit for it in parts]))
                 yield Effect(":".join(it.name for it in parts), between, within, unit)
 
-    def _columns(self, table: Table, factor: Any) -> list[Effect]:
+    def _columns(self, table: Table, expression: Expression) -> list[Effect]:
         """A factor's columns, each with a value for each cell if it is `within`, and else for each person."""
-        variables = _variables(factor)
-        varies = bool(set(variables) & set(self.varying))
+        varies = bool(set(expression.variables) & set(self.varying))
         rows = table.subset(self._cell_rows if varies else self.first_rows)
-        if factor.expr not in self.factors:
-            self.factors[factor.expr] = _learn(factor, variables, rows)
-        known = self.factors[factor.expr]
-        if known.levels and len(variables) == 1 and set(known.levels) <= set(known.encode.seen):
-            seen = np.isin(list(map(_label, rows[variables[0]].tolist())), known.encode.seen)
-            rows.require(seen, variables[0], f"the fit knows only {', '.join(known.levels)}.")
+        if expression.text not in self.factors:
+            self.factors[expression.text] = Factor.learn(expression, rows)
+        known = self.factors[expression.text]
         values = (known.encode(rows) - known.centres).T
         return [
             Effect(name, x, name * varies, unit)
@@ -111,6 +163,8 @@ class Design:
         ]
 
     def _require_identified(self, effects: list[Effect], over: str) -> None:
+        if len(effects) > MOST_EFFECTS:
+            raise InputError(f"the formula has more effects than the limit of {MOST_EFFECTS}.")
         columns = [np.ones(len(self.rows))]
         for effect in effects:
             columns.append(
@@ -127,99 +181,16 @@ class Design:
             )
 
 
-@cache
-def _terms(formula: str) -> list[tuple[Any, ...]]:
-    """Each term's factors, without the intercept."""
-    from formulaic import Formula
-    from formulaic.errors import FormulaicError
-
-    if re.search(r"[~|]", re.sub("`[^`]*`", "", formula)):
-        raise InputError(f'write {formula!r} as terms alone, such as "group + age". People vary already.')
-    try:
-        terms = [tuple(term.factors) for term in Formula(formula)]
-    except (FormulaicError, SyntaxError) as error:
-        raise InputError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
-    if [it.expr for term in terms[:1] for it in term] != ["1"]:
-        raise InputError(f"{formula!r} drops the intercept, which is the population's mean.")
-    return terms[1:]
+def _combinations(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """Number them as they appear: each one's first row, and each row's number."""
+    codes = np.array([np.unique(it, return_inverse=True)[1] for it in columns])
+    _, first, number = np.unique(codes, axis=1, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[number]
 
 
-def variables_of(formula: str) -> list[str]:
-    return [name for term in _terms(formula) for factor in term for name in _variables(factor)]
-
-
-def _variables(factor: Any) -> list[str]:
-    if factor.eval_method.value == "lookup":
-        return [factor.expr]
-    nodes = list(ast.walk(ast.parse(re.sub("`[^`]*`", "0", factor.expr), mode="eval")))
-    tools = [
-        it.func if isinstance(it, ast.Call) else it.value
-        for it in nodes
-        if isinstance(it, ast.Call | ast.Attribute)
-    ]
-    named = [it.id for it in nodes if isinstance(it, ast.Name) and it not in tools]
-    return list(dict.fromkeys([*named, *re.findall("`([^`]*)`", factor.expr)]))
-
-
-class _Encoder:
-    """formulaic's columns for one factor, less the intercept."""
-
-    def __init__(self, factor: Any, variables: list[str], rows: Table) -> None:
-        from formulaic import Formula
-
-        self.variables, self.spec = (
-            variables,
-            Formula(f"`{factor.expr}`" if variables == [factor.expr] else factor.expr),
-        )
-        self.seen = sorted(set(map(_label, rows[variables[0]].tolist())), key=lambda it: (it.casefold(), it))
-        self.spec = self._matrix(rows).model_spec
-
-    def __call__(self, rows: Table) -> Array:
-        values = self._matrix(rows).to_numpy(float)[:, 1:]
-        rows.require(np.isfinite(values).all(axis=1), self.variables[0], "the formula gives no number here.")
-        return values
-
-    def _matrix(self, rows: Table) -> Any:
-        from pandas import Categorical, DataFrame
-
-        frame = DataFrame({name: rows[name] for name in self.variables})
-        if rows[self.variables[0]].dtype.kind == "U" and len(self.variables) == 1:
-            frame[self.variables[0]] = Categorical(frame[self.variables[0]], self.seen)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return self.spec.get_model_matrix(frame, na_action="ignore")
-        except Exception as error:  # A formula may call anything.
-            raise InputError(f"cannot evaluate the formula: {str(error).splitlines()[0]}") from None
-
-
-def _learn(factor: Any, variables: list[str], rows: Table) -> Factor:
-    if not variables:
-        raise InputError(f"{factor.expr} names no column.")
-    for name in variables:
-        if rows[name].dtype.kind in "fU":
-            rows.require(
-                (rows[name] == rows[name]) & (rows[name] != ""), name, "a covariate cannot be blank."
-            )
-        if (rows[name] == rows[name][0]).all():
-            raise InputError(
-                f"{name} is {_label(rows[name][0].item())} for everyone, so it can have no effect."
-            )
-    encode = _Encoder(factor, variables, rows)
-    values, names = encode(rows), list(encode.spec.column_names[1:])
-    levels = encode.spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories", [])
-    if not levels:
-        return Factor(variables, encode, names, [], values.mean(axis=0), values.std(axis=0) + 1e-300)
-    if not all(it.startswith(f"{factor.expr}[T.") for it in names):
-        raise InputError("effects are differences from a reference level, so give only `contr.treatment`.")
-    others = [it for it in levels if f"{factor.expr}[T.{it}]" in names]
-    reference = _label(next(it for it in levels if it not in others))
-    title = variables[0] if len(variables) == 1 else factor.expr
-    names = [f"{title}[{_label(it)} - {reference}]" for it in others]
-    count = len(others)
-    return Factor(
-        variables, encode, names, list(map(_label, levels)), np.full(count, 1 / (count + 1)), np.ones(count)
-    )
-
-
-def _label(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def _in_order(levels: list[str]) -> list[str]:
+    """By size if they are all numbers, and otherwise alphabetically."""
+    with suppress(ValueError):
+        return sorted(levels, key=lambda it: float(it.replace(",", ".")))
+    return sorted(levels, key=lambda it: (it.casefold(), it))

@@ -5,45 +5,35 @@
 where s is the sd of the model's own prior on the link scale.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from anysampler.core.arrays import Array, Data, Params, Rng, batch_size, only
-from anysampler.core.calls import Calls, Spread, guarded
+from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.core.model import Model, Need
 from anysampler.core.options import option
+from anysampler.core.outputs import Columns
 from anysampler.core.prior import Prior, PriorSpec
-from anysampler.core.space import Space
+from anysampler.core.space import Parameter, Space
 from anysampler.core.table import Column, Table
 from anysampler.fitting.summary import entry_names
-from anysampler.population.design import Design, variables_of
+from anysampler.population import new_rows
+from anysampler.population.design import Design
+from anysampler.population.everyone import Everyone as Everyone
+from anysampler.population.everyone import gather, own_columns
+from anysampler.population.formulas import expressions_of
 from anysampler.population.layout import CORRELATION, Layout
 from anysampler.population.links import FromLink, Link, OnLink, scalar_priors
-from anysampler.population.person import Cell, Person, Unlinker
+from anysampler.population.person import Person
 from anysampler.population.tables import typical
 from anysampler.priors.continuous import HalfNormal, Normal
 from anysampler.priors.correlations import LKJ
 from anysampler.priors.elementwise import Elementwise
-
-MOST_COORDINATES = 12
-
-
-@dataclass
-class Everyone:
-    """A hierarchy's `data`."""
-
-    table: Table
-    design: Design
-    layout: Layout
-    people: list[Person]
-    fitted: "Everyone | None" = None
-    """For new rows, those that were fitted."""
-    spread: Spread = map
 
 
 class Hierarchy(Model):
@@ -54,6 +44,7 @@ class Hierarchy(Model):
 
     derived_options: dict[str, Any] = option({}, "what the model of one person derived from everyone's data")
     links: dict[str, dict[str, list[Any]]] = option({}, "each free parameter's `Link`, by entry")
+    held: dict[str, Any] = option({}, "the values that [fixed] gives the model of one person")
 
     default_sampler = "population"
     _one: Model
@@ -90,24 +81,44 @@ class Hierarchy(Model):
     # From table to data
 
     def table_columns(self) -> dict[str, Column]:
-        with within("[population] effects"):
-            named = [name for formula in self.effects.values() for name in variables_of(formula)]
-        if responses := {*named, self.over} & set(self.responses()):
-            raise InputError(f"[population]: {responses.pop()} is the model's response.")
-        return {**dict.fromkeys(named, Column(object)), self.over: Column(str), **self.one.table_columns()}
+        covariates, own = self.covariates(), self.one.table_columns()
+        for name in {*covariates, self.over} & set(self.responses()):
+            raise InputError(f"[population]: {name} is the model's response.")
+        if self.over in covariates:
+            raise InputError(f"[population] effects: leave {self.over} out, since people vary already.")
+        needed = {**covariates, self.over: Column(str)}
+        return needed | {
+            name: replace(it, optional=False) if name in needed else it for name, it in own.items()
+        }
+
+    def covariates(self) -> dict[str, Column]:
+        """The columns in the formulas. One that is only ever in `C()` holds labels, whatever they look like."""
+        found: dict[str, Column] = {}
+        for parameter, formula in self.effects.items():
+            with within(f"[population] effects, {parameter}"):
+                for it in expressions_of(formula):
+                    if it.categorical and it.column:
+                        found.setdefault(it.column, Column(str))
+                    else:
+                        found |= dict.fromkeys(it.variables, Column(object))
+        return found
 
     def responses(self) -> list[str]:
         return self.one.responses()
 
     def resolve(self, table: Table, fixed: Mapping[str, Any]) -> Self:
         if len(people := np.unique(table[self.over])) < 2:
-            raise InputError(f"[population]: there is only one {self.over}, {people[0]}, so fit without it.")
+            raise InputError(
+                f"[population]: there is only one {self.over}, {people[0]}, so remove this section."
+            )
         own = {name: value for name, value in fixed.items() if of_one_person(name)}
         before, one = self._one.options(), guarded(self._one.resolve, self.own_columns(table), own)
         derived = {key: x for key, x in one.options().items() if x is not before[key]}
-        resolved = self.replace(_one=one, derived_options=derived)
+        resolved = self.replace(_one=one, derived_options=derived, held=own)
         space = resolved.own_space(table, own)
         with within("[population]"):
+            for name in (it for it in space.parameters if not of_one_person(it)):
+                raise InputError(f"rename the model's parameter {name!r}, which reads as the population's.")
             for name in [*self.effects, *self.shared]:
                 if name not in space.parameters:
                     raise unknown("parameter", name, space.parameters)
@@ -125,55 +136,23 @@ class Hierarchy(Model):
         return self._prepared(table, None)
 
     def prepare_prediction(self, table: Table, fitted: Data) -> Data:
-        return self._prepared(table, fitted["everyone"])
+        return self._prepared(new_rows.completed(table, self.over, fitted["everyone"]), fitted["everyone"])
 
     def _prepared(self, table: Table, fitted: Everyone | None) -> Data:
         design = Design(table, self.over, self.effects, fitted.design if fitted else None)
-        layout, one, own = Layout(self.links, self.shared, design), self.one, self.own_columns(table)
-        if len(layout.coordinates) > MOST_COORDINATES:
-            raise InputError(
-                f"[population]: {len(layout.coordinates)} values for each {self.over} is past the limit of "
-                f"{MOST_COORDINATES}. Fix some parameters."
-            )
-        entries = [entry for it in self.links.values() for entry in it]
-        ends = np.cumsum([0, *map(len, self.links.values())]).tolist()
-        unlinker = Unlinker(
-            [Link(*fields) for it in self.links.values() for fields in it.values()],
-            {name: slice(*ends[at : at + 2]) for at, name in enumerate(self.links)},
-        )
-        owner = np.array([[it.entry == entry for entry in entries] for it in layout.coordinates])
-        vectors = frozenset(name for name, it in self.links.items() if name not in it) | self._fixed_vectors(
-            table
-        )
-        earlier = _first_cells(fitted) if fitted else {}
-        people = [Person(label, [], unlinker) for label in design.people]
-        for at, (person, rows) in enumerate(zip(design.person_of_cell, design.rows, strict=True)):
-            with within(f"{self.over} {design.people[person]}"):
-                values = np.array(
-                    [design.within[it.within][at] if it.within else 1 for it in layout.coordinates]
-                )
-                part, known = own.subset(rows), earlier.get((design.people[person].casefold(), *values))
-                data = (
-                    guarded(one.prepare, part)
-                    if known is None
-                    else guarded(one.prepare_prediction, part, known)
-                )
-            cell = Cell(Calls(one, data, len(rows), vectors), owner * values[:, None], rows)
-            people[person].cells.append(cell)
-        return {"everyone": Everyone(table, design, layout, people, fitted)}
-
-    def _fixed_vectors(self, table: Table) -> frozenset[str]:
-        if self.one.batched:
-            return frozenset()
-        return frozenset(
-            name for name, it in self.own_space(table, {}).parameters.items() if it.example.entries
-        )
+        layout = Layout(self.links, self.shared, design)
+        everyone = Everyone(table, design, layout, [], fitted)
+        entries: dict[str, list[str]] = {}
+        if not self.one.batched or any(name not in it for name, it in self.links.items()):
+            space = self.own_space((fitted or everyone).table, self.held)
+            entries = {
+                name: it.example.entries for name, it in space.parameters.items() if it.example.entries
+            }
+        everyone.people = gather(everyone, self.one, self.over, self.links, entries)
+        return {"everyone": everyone}
 
     def own_columns(self, table: Table) -> Table:
-        wanted = self._one.table_columns()
-        return Table(
-            {name: x for name, x in table.items() if name in wanted}, table.origin, table.lines, table.headers
-        )
+        return own_columns(self._one, table)
 
     def own_space(self, table: Table, fixed: Mapping[str, Any]) -> Space:
         """One person's parameters."""
@@ -213,7 +192,7 @@ class Hierarchy(Model):
 
     def scored(self, data: Data) -> Array | None:
         scored = np.ones(data["everyone"].table.rows, bool)
-        for cell in _cells(data["everyone"]):
+        for cell in data["everyone"].cells():
             if (own := guarded(self.one.scored, cell.calls.data)) is not None:
                 scored[cell.rows] = own
         return scored
@@ -222,14 +201,14 @@ class Hierarchy(Model):
 
     def priors(self, data: Data) -> dict[str, PriorSpec]:
         everyone: Everyone = data["everyone"]
-        space, layout = self.own_space(everyone.table, {}), everyone.layout
+        space, layout = self.own_space(everyone.table, self.held), everyone.layout
         own = {
             entry: it
             for entries in _entries(space, list(self.links)).values()
             for entry, it in entries.items()
         }
         varying = {it.parameter for it in layout.varying}
-        priors = {name: it.spec for name, it in space.parameters.items() if name not in varying}
+        priors = {name: _settled(space, it) for name, it in space.parameters.items() if name not in varying}
         for it in layout.varying:
             scale = Link(*self.links[it.parameter][it.entry]).scale
             priors |= {it.name(effect.name): Normal(0, scale / effect.unit) for effect in it.effects}
@@ -262,6 +241,11 @@ class Hierarchy(Model):
     def derived(self, p: Params, data: Data) -> Params:
         return typical(data["everyone"].layout, p)
 
+    def prediction_table(self, p: Params, data: Data) -> Columns | None:
+        if not self._one.defines("prediction_table"):
+            return None
+        return new_rows.prediction_table(p, self.constants(p), data["everyone"], self.over)
+
     def constants(self, p: Params) -> Params:
         """The fixed parameters of one person."""
         varying = {entry for it in self.links.values() for entry in it}
@@ -272,21 +256,21 @@ class Hierarchy(Model):
         }
 
     def _responses(self, method: str, p: Params, everyone: Everyone, rng: Rng) -> Params:
-        z = _for_new_rows(p, everyone, rng) if everyone.fitted else everyone.layout.linked(p)
+        z = new_rows.linked(p, everyone, rng)
         seeds = rng.integers(2**63, size=len(everyone.people))
         items = list(zip(everyone.people, z.swapaxes(0, 1), seeds, strict=True))
         parts = (
             it for own in everyone.spread(partial(_respond, method, self.constants(p)), items) for it in own
         )
         y = {name: np.empty((batch_size(p), everyone.table.rows)) for name in self.responses()}
-        for cell, part in zip(_cells(everyone), parts, strict=True):
+        for cell, part in zip(everyone.cells(), parts, strict=True):
             for name in y:
                 y[name][:, cell.rows] = part[name]
         return y
 
 
 SETTINGS = ("over", "effects", "shared", "correlated")
-_PASSED_ON = ("log_likelihood", "simulate", "predict")
+_PASSED_ON = ("log_likelihood", "simulate", "predict", "prediction_table")
 
 
 def of_one_person(name: str) -> bool:
@@ -294,46 +278,30 @@ def of_one_person(name: str) -> bool:
     return ":" not in name and name != CORRELATION
 
 
+def one_person(model: Model) -> Model:
+    """The model that the user wrote."""
+    return model.one if isinstance(model, Hierarchy) else model
+
+
+def _settled(space: Space, parameter: Parameter) -> Prior:
+    """Its prior, without reference to others. Only a fixed parameter's can depend on one that is free."""
+    if parameter.parents - space.fixed.keys():
+        return Normal(labels=parameter.example.entries)
+    return parameter.prior(space.constants(1))
+
+
 def _entries(space: Space, names: Sequence[str]) -> dict[str, dict[str, Elementwise]]:
     found = {}
     for it in map(space.parameters.__getitem__, names):
         with within(f"[population]: parameter {it.name!r}"):
-            priors = scalar_priors(it.spec, it.example, it.parents)
+            priors = scalar_priors(it.spec, _settled(space, it), it.parents - space.fixed.keys())
         found[it.name] = dict(zip(entry_names(it.name, it.example.entries), priors, strict=True))
     return found
-
-
-def _cells(everyone: Everyone) -> Iterator[Cell]:
-    return (cell for person in everyone.people for cell in person.cells)
-
-
-def _first_cells(fitted: Everyone) -> dict[tuple[Any, ...], Data]:
-    """Each fitted cell's data, by its person and its values of what varies within people."""
-    return {
-        (it.label.casefold(), *cell.mixing.sum(axis=1)): cell.calls.data
-        for it in fitted.people
-        for cell in it.cells
-    }
 
 
 def _given_earlier(template: FromLink, layout: Layout, at: int, p: Params) -> Prior:
     mean, sd = layout.conditional(p, at)
     return template.replace(normal=template.normal.replace(mu=mean, sigma=sd))
-
-
-def _for_new_rows(p: Params, everyone: Everyone, rng: Rng) -> Array:
-    """People who were fitted keep their own values. Others are drawn from the population."""
-    assert everyone.fitted
-    layout, known = everyone.layout, everyone.fitted.layout.linked(p)
-    means = np.stack([layout.mean(p, it) for it in layout.varying], axis=2)
-    z = known[:, :1].repeat(layout.people, axis=1)
-    z[:, :, : len(layout.varying)] = means + rng.standard_normal(means.shape) @ layout.root(p).swapaxes(1, 2)
-    places = {it.casefold(): at for at, it in enumerate(everyone.fitted.design.people)}
-    places |= {it: at for at, it in enumerate(everyone.fitted.design.people)}
-    for at, label in enumerate(everyone.design.people):
-        if (place := places.get(label, places.get(label.casefold()))) is not None:
-            z[:, at] = known[:, place]
-    return z
 
 
 def _log_likelihood(fixed: Params, item: tuple[Person, Array]) -> Array:

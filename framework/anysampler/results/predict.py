@@ -14,10 +14,12 @@ from anysampler.core.arrays import Array, Data, Params, Rng, join, spaced, take
 from anysampler.core.calls import Calls, guarded
 from anysampler.core.errors import InputError, refusing_exit
 from anysampler.core.outputs import Posterior
-from anysampler.core.table import Table
+from anysampler.core.table import Column, Table
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.summary import INTERVAL
 from anysampler.planning.plan import column_name, describe
+from anysampler.population.model import Hierarchy, one_person
+from anysampler.population.new_rows import places
 from anysampler.results.fit_set import rows_of, stack
 from anysampler.results.run import Run
 from anysampler.results.statuses import with_status
@@ -97,8 +99,10 @@ def intervals(fit: Fit, fitted: Posterior, data: Data, rows: int, rng: Rng) -> P
 def predictions(fit: Fit, fitted: Posterior, data: Data, rows: int, chosen: Array, rng: Rng) -> Params:
     """``(draws, rows)`` for each response column."""
     if not (fitted.model.defines("predict") or fitted.model.defines("simulate")):
-        raise InputError(f"{type(fitted.model).__name__} has no `simulate` or `predict` method.")
+        raise InputError(f"{type(one_person(fitted.model)).__name__} has no `simulate` or `predict` method.")
     calls = Calls(fitted.model, data, rows, frozenset(name for name, it in fit.entries.items() if it))
+    if isinstance(fitted.model, Hierarchy):
+        calls.batch = len(chosen)  # Each person takes them in pieces that suit their own rows.
     with np.errstate(all="ignore"):
         return join(
             [calls.responses("predict", piece, rng) for piece in calls.pieces(take(fitted.p, chosen))]
@@ -144,7 +148,24 @@ def _new_rows(results: Run, fits: list[Fit], dataset: Dataset) -> Iterator[Targe
         if key not in owners:
             raise InputError(f"this run has no draws for {describe(group.labels)}.")
         shown = {header: column[group.rows] for header, column in cells.items()}
-        yield from (_target(results, fit, group.table, shown) for fit in owners[key])
+        for fit in owners[key]:
+            if isinstance(model := results.model(fit.variant), Hierarchy):
+                table = _respelt(group.table, fit, [model.over, *model.covariates()], match_case)
+                _, fitted, data, _ = _target(results, fit, table, shown)
+                new = places(table, model.over, fitted.data["everyone"]) < 0
+                yield fit, fitted, data, shown | {f"new_{model.over}": new}
+            else:
+                yield _target(results, fit, group.table, shown)
+
+
+def _respelt(table: Table, fit: Fit, names: list[str], match_case: bool | None) -> Table:
+    """With the labels in these columns spelt as the fit has them."""
+    for name in (it for it in names if it in table and table[it].dtype.kind == "U"):
+        known = {label_key(it, match_case): it for it in set(fit.table[name].tolist())}
+        labels, index = np.unique(table[name], return_inverse=True)
+        spellings = [known.get(label_key(it, match_case), it) for it in labels.tolist()]
+        table = table.having({name: np.array(spellings)[index]})
+    return table
 
 
 def _read_new(results: Run, fit: Fit, source: Source) -> Dataset:
@@ -152,7 +173,16 @@ def _read_new(results: Run, fit: Fit, source: Source) -> Dataset:
     fitted_by = Selection(**results.manifest["variants"][fit.variant]["data"] | {"where": {}})
     selection = fitted_by.replace(keep=[], average=[], sheet=None)
     model = results.models.of(fit)
-    return read(source, selection, model.table_columns(), fill=model.responses(), lenient=True)
+    columns = model.table_columns()
+    if isinstance(model, Hierarchy):
+        steady = results.posterior(fit).data["everyone"].design.steady
+        for name in columns.keys() - model.one.table_columns().keys():
+            kind = str if fit.table[name].dtype.kind == "U" else float
+            columns[name] = Column(kind, optional=name in (model.over, *steady))
+    dataset = read(source, selection, columns, fill=model.responses(), lenient=True)
+    if isinstance(model, Hierarchy) and model.over not in dataset.sources:
+        dataset.notes.append(f"With no column {model.over!r}, the rows are those of someone new.")
+    return dataset
 
 
 def _target(results: Run, fit: Fit, table: Table, shown: Mapping[str, Any]) -> Target:

@@ -63,7 +63,12 @@ class Models:
         if variant not in self._known:
             self._known[variant] = self._found(variant)
         model, population = self._known[variant], self._variants[variant].get("population")
-        return Hierarchy.of(model, population) if population and not isinstance(model, Hierarchy) else model
+        if not population:
+            return model
+        # These may be what gave a parameter its link.
+        priors = {name: prior_from(str(it)) for name, it in self._variants[variant]["priors"].items()}
+        whole = model if isinstance(model, Hierarchy) else Hierarchy.of(model, population)
+        return whole.given({name: it for name, it in priors.items() if it})
 
     def of(self, fit: Fit) -> Model:
         """With the options that it derived from the fit's table."""

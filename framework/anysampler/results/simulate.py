@@ -15,6 +15,7 @@ from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Plan, describe
+from anysampler.population.model import one_person
 from anysampler.results.fit_set import stack
 from anysampler.tables import Dataset
 
@@ -38,7 +39,7 @@ def simulate(config: Config) -> Simulation:
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     model, dataset = plan.variants[0].model, plan.datasets[0]
     if not model.defines("simulate"):
-        raise InputError(f"{type(model).__name__} has no `simulate` method.")
+        raise InputError(f"{type(one_person(model)).__name__} has no `simulate` method.")
     headers = {name: dataset.sources.get(name, name) for name in model.responses()}
     _refuse_shared_columns(headers, dataset.sources)
     simulated = {name: np.full(len(dataset.cells), np.nan) for name in headers}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from anysampler.core.errors import InputError
+from anysampler.core.errors import InputError, argument
 from anysampler.storage.codec import Unstorable, decode, encode
 
 FILE_NAME = "fits.sqlite"
@@ -64,7 +64,8 @@ class Store:
                 raise InputError(
                     f"another run is using {self._folder}. Wait for it, or choose another."
                 ) from None
-            advice = "If the disk is full, make room and run the same command again: saved fits are kept."
+            again = f"run the same {argument('command', 'call')} again"
+            advice = f"If the disk is full, make room and {again}: saved fits are kept."
             raise InputError(f"cannot use {self._folder / FILE_NAME}: {error}. {advice}") from None
         except Unstorable:
             raise

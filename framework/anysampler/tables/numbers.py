@@ -51,7 +51,8 @@ def is_number(cell: object) -> bool:
 def mostly_numbers(sheet: Sheet, column: int) -> bool:
     """For a column that may hold either: numbers with a slip among them must not become labels."""
     cells = [it for it in distinct(sheet.columns[column].astype(object))[0] if folded(it) not in BLANKS]
-    return 2 * sum(map(is_number, cells)) > len(cells)
+    # True and false are labels, as their words in a text file are.
+    return 2 * sum(is_number(it) and not isinstance(it, bool | np.bool_) for it in cells) > len(cells)
 
 
 class Numbers:

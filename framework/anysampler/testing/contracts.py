@@ -1,6 +1,6 @@
 """One line for each kind of object. Each returns its findings, or raises `CheckFailed`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -71,10 +71,17 @@ def check_sampler(sampler: str | type[Sampler] | Sampler, *, seed: int = 0) -> l
 
 
 def examine_model(
-    subject: str, problem: TableProblem, chance: Chance, need: Need | None = None
+    subject: str, problem: TableProblem, chance: Chance, need: Need | None = None, given: Collection[str] = ()
 ) -> list[Finding]:
-    """The priors come first, because every check of the model draws from them."""
+    """The priors come first, because every check of the model draws from them.
+
+    Of a population, it tests one person's model, and those of the population's priors that were `given`.
+    """
+    whole, problem = problem, problem.miniature()
     priors, findings = dict(_distinct_priors(problem, chance)), []
+    for it in whole.space.free:
+        if it.name in given and it.name not in problem.space.parameters and not it.parents:
+            priors[it.name] = it.example
     for name, prior in priors.items():
         findings += examine(f"prior of {name}", prior_checks(st.just(prior), chance.shared_by(len(priors))))
     return (

@@ -15,6 +15,7 @@ from anysampler.core.table_problem import TableProblem
 from anysampler.planning.config import Config
 from anysampler.planning.plan import Job, Plan
 from anysampler.planning.variants import variants
+from anysampler.testing.populations import peoples_own
 
 SIMULATIONS = 100
 
@@ -24,21 +25,11 @@ _OVERFLOWING = 1e9
 _ATTEMPTS = 200
 
 
-class _FittedProblem(TableProblem):
-    fitted: Params
-
-
 @dataclass(frozen=True)
 class FittedJob(Job):
     """A job whose simulations take their parameters from a fit's draws, not from the priors."""
 
     fitted: Params = field(default_factory=dict)
-
-    def problem(self) -> TableProblem:
-        own = super().problem()
-        problem = _FittedProblem(own.model, own.table, own.data, own.space, own.discrepancy)
-        problem.shared, problem.fitted = own.shared, self.fitted
-        return problem
 
 
 def plan_of(config: Config) -> Plan:
@@ -131,13 +122,17 @@ def having(problem: TableProblem, y: Params) -> TableProblem:
         raise Unusable(f"the model refuses its own simulation: {error}") from None
 
 
-def simulated_case(problem: TableProblem, rng: Rng) -> tuple[Params, TableProblem]:
-    """One draw from the priors or the fit, and the problem whose data were simulated at it."""
+def simulated_case(
+    problem: TableProblem, rng: Rng, fitted: Params | None = None
+) -> tuple[Params, TableProblem]:
+    """One draw from the priors or the fit, and the problem whose data were simulated at it.
+
+    A fitted population gets new people: with the same ones, a refit would seem surer of it than a new study.
+    """
+    kept = {name: x for name, x in (fitted or {}).items() if name not in peoples_own(problem)}
     for _ in range(_ATTEMPTS):
-        if isinstance(problem, _FittedProblem):
-            p = take(problem.fitted, rng.integers(batch_size(problem.fitted), size=1))
-        else:
-            p = problem.space.sample(rng, 1)
+        given = take(kept, rng.integers(batch_size(kept), size=1)) if kept else None
+        p = problem.space.sample(rng, 1, given)
         try:
             if not np.isfinite(problem.space.log_prior(p)[0]):
                 raise Unusable("the draw has rounded to the edge of its prior")

@@ -13,6 +13,8 @@ from anysampler.core.prior import PriorSpec
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
 from anysampler.discrepancies import Scaled
+from anysampler.population.model import Hierarchy
+from anysampler.population.problem import PopulationProblem
 from anysampler.priors.continuous import Beta, Gamma, Normal
 
 
@@ -35,6 +37,57 @@ class Known(Model):
         problem.noiseless  # noqa: B018
         problem.data["calls"].clear()
         return problem
+
+
+class People(Known):
+    """Four people, whose y ~ Normal(their own level, 1), with a standard normal prior for the mean level."""
+
+    columns = {"y": float}
+    response = "y"
+    _calls: list[int]
+
+    def example(self) -> Params:
+        return {
+            "person": np.repeat(list("abcd"), 2),
+            "y": np.array([1.9, 1.1, -0.8, 0.1, 0.7, 0.2, 2.8, 1.6]),
+        }
+
+    def prepare(self, table: Table) -> Data:
+        return {**table, "calls": self._calls}
+
+    def problem(self) -> TableProblem:
+        calls: list[int] = []
+        model = Hierarchy.of(self.replace(_calls=calls), {"over": "person"})
+        problem = PopulationProblem.build(model, Table(self.example()), Scaled())
+        problem.data = {**problem.data, "calls": calls}
+        return problem
+
+    def priors(self, data: Data) -> Mapping[str, PriorSpec]:
+        return {"level": Normal()}
+
+    def log_likelihood(self, p: Params, data: Data) -> Array:
+        data["calls"].append(batch_size(p))
+        return -0.5 * (data["y"] - p["level"]) ** 2 - 0.5 * np.log(2 * np.pi)
+
+    def _joint(self) -> tuple[Array, Array, Array]:
+        """The edges of a grid of the mean and the sd, and each square's mass, with people integrated out."""
+        edges, pairs = (np.linspace(-5, 5, 501), np.linspace(0, 5, 501)), self.example()["y"].reshape(-1, 2)
+        mean, sd = np.meshgrid(*((it[1:] + it[:-1]) / 2 for it in edges), indexing="ij")
+        mass = stats.norm.pdf(mean) * stats.halfnorm.pdf(sd) * np.diff(edges[0])[0] * np.diff(edges[1])[0]
+        for first, second in pairs:
+            mass *= stats.norm.pdf((first + second) / 2, mean, np.sqrt(sd**2 + 0.5))
+            mass *= stats.norm.pdf(first - second, 0, np.sqrt(2))
+        return *edges, mass
+
+    def marginals(self, p: Params, data: Data) -> dict[str, tuple[Array, Any]]:
+        means, sds, mass = self._joint()
+        return {
+            name: (p[name][:, 0], stats.rv_histogram((mass.sum(axis=axis), edges), density=False))
+            for name, edges, axis in (("level:mean", means, 1), ("level:sd", sds, 0))
+        }
+
+    def log_evidence(self, data: Data) -> float:
+        return float(np.log(self._joint()[2].sum()))
 
 
 class Line(Known):

@@ -15,7 +15,7 @@ from anysampler.fitting.loop import TRUSTED, Checkpoint, Sampled, advance, sampl
 from anysampler.fitting.preflight import flat
 from anysampler.storage import codec
 from anysampler.testing.findings import Chance, Checks, Skipped
-from anysampler.testing.known import Counts, Known, Line
+from anysampler.testing.known import Counts, Known, Line, People
 from anysampler.testing.randomness import no_global_state
 
 # What a tolerance may cost an approximate sampler: a shift, in posterior sds, and a range for its own sd.
@@ -23,6 +23,7 @@ _APPROXIMATE_SHIFT, _APPROXIMATE_SD = 0.3, (0.8, 1.5)
 _EVIDENCE_ERROR, _EVIDENCE_ROUNDING = 0.3, 0.02
 _DIAGNOSTIC_EVALUATIONS = 200
 """What `finish` may spend unreported, within the cap, to judge its own draws."""
+_POSTERIORS: dict[str, Known] = {"correlated": Line(), "bounded": Counts()}
 
 
 class _Runs:
@@ -30,6 +31,8 @@ class _Runs:
 
     def __init__(self, sampler: Sampler, chance: Chance) -> None:
         self.sampler, self.chance = sampler, chance
+        self.model = People() if sampler.needs == "people" else Line()
+        """For the checks that any model will do for."""
         self._plain: dict[str, tuple[Sampled, int]] = {}
 
     def run(self, model: Known, seed: int, **changes: int) -> tuple[Sampled, int]:
@@ -65,8 +68,10 @@ def sampler_checks(sampler: Sampler, chance: Chance) -> Checks:
         "the seed decides the draws": _follows_seed,
         "it keeps to its budget": _keeps_budget,
         "it resumes from a saved state": _resumes,
-        "it finds a known correlated posterior": partial(_finds_posterior, Line()),
-        "it finds a known bounded posterior": partial(_finds_posterior, Counts()),
+    }
+    known = {"hierarchical": People()} if sampler.needs == "people" else _POSTERIORS
+    checks |= {
+        f"it finds a known {kind} posterior": partial(_finds_posterior, it) for kind, it in known.items()
     }
     return {behaviour: partial(check, runs) for behaviour, check in checks.items()}
 
@@ -76,22 +81,22 @@ def _same(first: Draws, second: Draws | None) -> bool:
 
 
 def _follows_seed(runs: _Runs) -> None:
-    draws, seed = runs.draws(Line()), runs.chance.seed
-    if not _same(draws, runs.run(Line(), seed)[0].draws):
+    draws, seed = runs.draws(runs.model), runs.chance.seed
+    if not _same(draws, runs.run(runs.model, seed)[0].draws):
         raise ModelError("one seed gave two sets of draws. Draw all randomness from `rng`.")
-    if batch_size(draws.values) > 1 and _same(draws, runs.run(Line(), seed + 1)[0].draws):
+    if batch_size(draws.values) > 1 and _same(draws, runs.run(runs.model, seed + 1)[0].draws):
         raise ModelError("two seeds gave the same draws. Draw from `rng`, not from a generator of your own.")
 
 
 def _keeps_budget(runs: _Runs) -> None:
-    whole = runs.plain(Line())
+    whole = runs.plain(runs.model)
     reported = whole[0].evaluations
     advice = "Evaluate through `problem`, never `problem.model`, and sample in `step`, not `finish`."
     if whole[1] > reported + _DIAGNOSTIC_EVALUATIONS:
         raise ModelError(f"it made {whole[1]:,} evaluations, and reported {reported:,}. {advice}")
     for cap in (max(1, reported // 3), max(1, reported)):
         try:
-            counted = runs.run(Line(), runs.chance.seed, max_evaluations=cap)[1]
+            counted = runs.run(runs.model, runs.chance.seed, max_evaluations=cap)[1]
         except Skipped:  # Refusing a budget is one way to keep to it.
             continue
         if counted > cap:
@@ -100,12 +105,15 @@ def _keeps_budget(runs: _Runs) -> None:
 
 def _resumes(runs: _Runs) -> None:
     """Stop after every step, and go on from the saved bytes with a new sampler and a new problem."""
-    unbroken, shared = runs.draws(Line()), runs.sampler.share(Line().problem(), np.random.default_rng(0))
+    unbroken, shared = (
+        runs.draws(runs.model),
+        runs.sampler.share(runs.model.problem(), np.random.default_rng(0)),
+    )
     saved: tuple[str, bytes] | None = None
     while True:
         resumed = Checkpoint(**codec.decode(*saved)) if saved else None
         before = codec.encode(resumed.state) if resumed else None
-        problem = Line().problem()
+        problem = runs.model.problem()
         problem.shared = shared
         result = advance(problem, copy.deepcopy(runs.sampler), runs.chance.seed, resumed, seconds=0)
         if resumed and codec.encode(resumed.state) != before:

@@ -22,6 +22,7 @@ from anysampler.fitting.summary import entry_names
 from anysampler.planning.plan import Job
 from anysampler.testing.designs import problem_of, simulated_case, streams
 from anysampler.testing.findings import Finding
+from anysampler.testing.populations import peoples_own
 from anysampler.testing.ranks import TAIL, Departure, from_covering, from_uniform, odds, rank, worst
 
 BEHAVIOUR = "fits to simulated data are calibrated"
@@ -56,7 +57,9 @@ def rank_truth(job: Job, seed: int, index: int) -> Ranked:
                 return Ranked(outcome.status, message)
             draws = problem.space.complete(_thinned(outcome.draws, sampler))
             p = problem.relabelled(join([{name: truth[name] for name in draws}, draws]))
-            quantities = _parameters(problem, p) | (_fits(problem, p, rng) if outcome.status == "ok" else {})
+            quantities = _parameters(problem, p, rng) | (
+                _fits(problem, p, rng) if outcome.status == "ok" else {}
+            )
     except InputError as error:
         return Ranked("failed", str(error))
     values = np.array(list(quantities.values()), float)
@@ -72,9 +75,13 @@ def _thinned(draws: Draws, sampler: Sampler) -> Params:
     return take(draws.values, ((np.arange(count) + 0.5) * n / count).astype(np.intp))
 
 
-def _parameters(problem: TableProblem, p: Params) -> Params:
-    quantities: Params = {}
+def _parameters(problem: TableProblem, p: Params, rng: Rng) -> Params:
+    """Of people's own values, those of one at random: the ranks of several in one fit would be correlated."""
+    quantities, own = dict[str, Array](), peoples_own(problem)
     for it in problem.space.free:
+        if it.name in own:
+            quantities[f"{own[it.name]}, one person"] = p[it.name][:, rng.integers(it.example.size)]
+            continue
         names = entry_names(it.name, it.example.entries)
         quantities |= {names[at]: p[it.name][:, at] for at in spaced(len(names), _MOST_ENTRIES)}
     return quantities

@@ -19,6 +19,7 @@ from anysampler.execution.schedule import run_all
 from anysampler.fitting.preflight import require_pairing
 from anysampler.planning.paths import unrooted
 from anysampler.planning.plan import Job, Plan, describe
+from anysampler.population.model import one_person
 from anysampler.results.fit_set import stack
 from anysampler.results.notebook import panel
 from anysampler.testing.commands.calibration import BEHAVIOUR, Calibration, Ranked, rank_truth
@@ -28,6 +29,7 @@ from anysampler.testing.contracts import examine_model
 from anysampler.testing.designs import SIMULATIONS, designs, plan_of, problem_of
 from anysampler.testing.discrepancy_checks import discrepancy_checks
 from anysampler.testing.findings import Chance, Finding, examine, failures
+from anysampler.testing.populations import with_few_people
 from anysampler.testing.sampler_checks import sampler_checks
 
 FALSE_ALARMS = 0.01
@@ -88,7 +90,10 @@ def check(
     The other arguments are as for `run`. `tell` gets findings as they are made, with their variant's labels.
     """
     plan = plan_of(as_config(config).having(changes))
-    jobs = designs(plan, simulations)
+    whole = designs(plan, simulations)
+    jobs = [list(map(with_few_people, own)) for own in whole]
+    smaller = any(it is not job for it, job in zip(chain(*jobs), chain(*whole), strict=True))
+    notes = [*plan.notes, *["A population is checked on a few of its people, which is quicker."] * smaller]
     problems = [_typical(own) for own in jobs]
     with Pool(workers, client) as pool:
         destination = Destination("check", plan, list(chain(*jobs)), simulations, out, overwrite)
@@ -115,7 +120,7 @@ def check(
     if ranked:
         tables["calibration"] = stack([(labels, it.table(level)) for _, labels, it in ranked])
         tables["ranks"] = _ranks([(labels, it) for _, labels, it in ranked])
-    checked = Checked(destination.seed, tables, plots, plan.notes, destination.folder, findings)
+    checked = Checked(destination.seed, tables, plots, notes, destination.folder, findings)
     return destination.deliver(checked)
 
 
@@ -150,8 +155,9 @@ def _examine_parts(
     ready = []
     for at, (variant, problem) in enumerate(zip(plan.variants, problems, strict=True)):
         names, sampler = variant.names, _plain(variant.sampler)
-        model = (variant.model, variant.priors, repr(variant.fixed), sampler.needs, id(plan.datasets[at]))
-        sound = passes(at, model, partial(examine_model, names["model"], problem, chance, sampler.needs))
+        model, table = one_person(variant.model), id(plan.datasets[at])
+        examination = partial(examine_model, names["model"], problem, chance, sampler.needs, variant.priors)
+        sound = passes(at, (model, variant.priors, repr(variant.fixed), sampler.needs, table), examination)
         if sound and sampler.needs == "simulator":
             sound = passes(at, variant.discrepancy, partial(_examine_discrepancy, names, problem, chance))
         sound &= passes(at, sampler, partial(examine, names["sampler"], sampler_checks(sampler, chance)))

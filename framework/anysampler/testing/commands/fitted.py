@@ -61,9 +61,10 @@ def _variant(run: Run, at: int) -> Variant:
     priors = {name: _prior(name, words) for name, words in described["priors"].items()}
     parts = (_made(run, kind, described[kind]) for kind in ("discrepancy", "sampler"))
     names = {kind: described[kind]["name"] for kind in ("model", "discrepancy", "sampler")}
-    return Variant(
+    variant = Variant(
         described["labels"], run.model(at), priors, described["fixed"], next(parts), next(parts), names
     )
+    return replace(variant, metric=described.get("metric", variant.metric))
 
 
 def _prior(name: str, words: str) -> PriorSpec:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pandas import DataFrame
@@ -10,7 +10,9 @@ from scipy.stats import binom
 
 from anysampler.core.outputs import Plot
 from anysampler.core.plotting import chosen, panels, titled
+from anysampler.population.layout import CORRELATION
 from anysampler.testing.commands.calibration import Calibration
+from anysampler.testing.populations import PERSON
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,22 +57,36 @@ def rank_plot(calibration: Calibration, level: float, labels: Mapping[str, str])
 
 
 def recovery_plot(estimates: DataFrame, labels: Mapping[str, str]) -> Plot:
-    every = list(estimates.groupby(estimates["parameter"].str.partition("[")[0], sort=False))
+    every = list(estimates.groupby(_panel_titles(estimates), sort=False))
+
+    most = 2 * _MOST_PANELS if PERSON in estimates else _MOST_PANELS
 
     def draw(figure: "Figure", *, parameters: str | Sequence[str] = ()) -> None:
         names = chosen(list(estimates["parameter"].unique()), parameters)
-        shown = [(it, estimates[estimates["parameter"] == it]) for it in names] or every[:_MOST_PANELS]
+        shown = [(it, estimates[estimates["parameter"] == it]) for it in names] or every[:most]
         for axes, (name, rows) in zip(_panels(figure, len(shown), 2.1, labels), shown, strict=True):
             _truth_against_estimate(axes, rows.head(_MOST_POINTS))
-            axes.set_title(str(name))
+            axes.set_title(fill(str(name), 22, break_long_words=False))
         figure.supxlabel("True value")
         figure.supylabel("Posterior median")
 
     caption = (
         "Estimates from simulated data against the truth, with 95% intervals. Those that miss it are orange. "
-        "The entries of a vector share a panel."
     )
-    return Plot(caption + f" These are the first of {len(every)}." * (len(every) > _MOST_PANELS), draw)
+    caption += (
+        "The population's means, effects and sds are on the link scale. The last panels pool all the people."
+        if PERSON in estimates
+        else "The entries of a vector share a panel."
+    )
+    return Plot(caption + f" These are the first of {len(every)}." * (len(every) > most), draw)
+
+
+def _panel_titles(estimates: DataFrame) -> Any:
+    names = estimates["parameter"]
+    if PERSON not in estimates:
+        return names.str.partition("[")[0]
+    titles = names.mask(names.str.startswith(f"{CORRELATION}["), "correlations")
+    return titles.mask(estimates[PERSON] != "", names + ", people")
 
 
 def _truth_against_estimate(axes: "Axes", rows: DataFrame) -> None:

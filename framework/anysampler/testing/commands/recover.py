@@ -21,6 +21,7 @@ from anysampler.execution.schedule import run_all
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.preflight import preflight
 from anysampler.planning.plan import Job, Plan, describe
+from anysampler.population.model import one_person
 from anysampler.results.fit_set import stack
 from anysampler.results.notebook import panel
 from anysampler.testing.commands.fitted import fitted_plan
@@ -28,6 +29,7 @@ from anysampler.testing.commands.outputs import Destination, Out, Outputs, plot_
 from anysampler.testing.commands.plots import confusion_plot, recovery_plot
 from anysampler.testing.commands.refits import Refit, refit, rivals
 from anysampler.testing.designs import SIMULATIONS, designs, plan_of, problem_of
+from anysampler.testing.populations import PERSON, by_level
 
 UNDECIDED = "undecided"
 
@@ -129,9 +131,8 @@ def _plan(config: ConfigLike | Result, changes: Mapping[str, Any]) -> Plan:
 def _require_recoverable(job: Job) -> None:
     with within(describe(job.variant.labels) or "[model]"):
         if not job.variant.model.defines("simulate"):
-            raise InputError(
-                f"{type(job.variant.model).__name__} has no `simulate` method to make data with."
-            )
+            name = type(one_person(job.variant.model)).__name__
+            raise InputError(f"{name} has no `simulate` method to make data with.")
         preflight(problem_of(job), job.variant.sampler)
 
 
@@ -147,14 +148,21 @@ def _estimates(pairs: Sequence[tuple[Job, Refit]]) -> list[tuple[Mapping[str, st
 def _scores(estimates: DataFrame) -> dict[str, Any]:
     """The estimate is the median and the correlation is of ranks, so that neither minds a skewed prior."""
     rows = []
-    for name, it in estimates.groupby("parameter", sort=False):
+    for level, name, it in by_level(estimates):
         errors, covered = it["median"] - it["truth"], it["truth"].between(it["hdi_low"], it["hdi_high"])
-        varies = it["truth"].nunique() > 1 and it["median"].nunique() > 1
+        # Across data sets, people would correlate merely because their populations differ.
+        sets = [own for _, own in it.groupby("simulation")] if level == "people" else [it]
+        correlations = [
+            own["truth"].corr(own["median"], "spearman")
+            for own in sets
+            if own["truth"].nunique() > 1 and own["median"].nunique() > 1
+        ]
         rows.append(
             {
+                **({"level": level} if PERSON in estimates else {}),
                 "parameter": name,
-                "fits": len(it),
-                "correlation": it["truth"].corr(it["median"], "spearman") if varies else np.nan,
+                "fits": it["simulation"].nunique(),
+                "correlation": np.mean(correlations) if correlations else np.nan,
                 "bias": errors.mean(),
                 "rmse": np.sqrt(np.square(errors).mean()),
                 "coverage_95": covered.mean() if it["hdi_low"].notna().all() else np.nan,

@@ -17,9 +17,10 @@ from anysampler.fitting.scoring import with_scores
 from anysampler.fitting.summary import entry_names
 from anysampler.planning.plan import Job
 from anysampler.results.compare import contests
-from anysampler.testing.designs import having, problem_of, simulated_case, streams
+from anysampler.testing.designs import FittedJob, having, problem_of, simulated_case, streams
+from anysampler.testing.populations import PERSON, peoples_own
 
-_MODEL_SECTIONS = ("model.", "priors.", "fixed.")
+_MODEL_SECTIONS = ("model.", "population.", "priors.", "fixed.")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def rivals(jobs: Sequence[Job]) -> dict[int, list[Job]]:
 def refit(job: Job, others: list[Job], seed: int, index: int) -> Refit:
     try:
         with blaming("the simulation"):
-            truth, problem = simulated_case(problem_of(job), streams(job, seed, index)[0])
+            fitted = job.fitted if isinstance(job, FittedJob) else None
+            truth, problem = simulated_case(problem_of(job), streams(job, seed, index)[0], fitted)
     except InputError as error:
         return Refit(["failed"], str(error))
     seeds = streams(job, seed, index)[1].spawn(1 + len(others))
@@ -94,4 +96,10 @@ def _estimates(problem: TableProblem, truth: Params, fit: Fit) -> Params:
     truth = problem.relabelled(join([truth, fit.params()]))
     # A summary starts with the free parameters, in this order.
     summary = {key: fit.summary[key][: len(names)] for key in ("mean", "sd", "median", "hdi_low", "hdi_high")}
-    return {"parameter": np.array(names), "truth": np.hstack([truth[it.name][0] for it in free]), **summary}
+    rows = {"parameter": np.array(names)}
+    if own := peoples_own(problem):
+        sizes, entries = [it.example.size for it in free], [it.example.entries or [""] for it in free]
+        personal = np.repeat([it.name in own for it in free], sizes)
+        rows["parameter"] = np.where(personal, np.repeat([own.get(it.name, "") for it in free], sizes), names)
+        rows[PERSON] = np.where(personal, np.concatenate(entries), "")
+    return {**rows, "truth": np.hstack([truth[it.name][0] for it in free]), **summary}
