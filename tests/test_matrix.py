@@ -15,7 +15,9 @@ from anysampler.fitting.preflight import require_pairing
 from anysampler.registry import registry
 from anysampler.testing.designs import bound
 
-MODELS, SAMPLERS = registry().names("model"), registry().names("sampler")
+MODELS = registry().names("model")
+FOR_PEOPLE = [it for it in registry().names("sampler") if registry().find("sampler", it).needs == "people"]
+SAMPLERS = [it for it in registry().names("sampler") if it not in FOR_PEOPLE]
 
 
 def documented(model, sampler):
@@ -69,6 +71,13 @@ def assert_same_as_plain_rejection(problem, sampler, prior):
     draws = solve(problem, sampler, tolerance=distances[closest[-1]]).draws.values
     for found, plain in zip(*(ranks(it, problem, prior) for it in (draws, take(p, closest))), strict=True):
         assert_moments(found, plain.mean(), plain.std(), ess=500, kurtosis=kurtosis_of(plain, fisher=False))
+
+
+@pytest.mark.parametrize("sampler", FOR_PEOPLE)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_sampler_of_populations_refuses_one_person(name, sampler):
+    with pytest.raises(InputError, match=r"the config has no \[population\]. Samplers that can: .*smc"):
+        require_pairing(bound(name, None, {}, {}), registry().find("sampler", sampler)())
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

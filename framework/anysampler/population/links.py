@@ -99,7 +99,8 @@ class OnLink(Prior):
     prior: Elementwise = option()
 
     def sample(self, rng: Rng, n: int) -> Array:
-        return Elementwise.lift(self.prior, self.prior.sample(rng, n), rng)
+        # Not the prior's own `lift`, which may standardise.
+        return _Entry(self.prior).lift(self.prior.sample(rng, n), rng)
 
     def log_density(self, x: Array) -> Array:
         with np.errstate(all="ignore"):

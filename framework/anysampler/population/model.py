@@ -92,7 +92,7 @@ class Hierarchy(Model):
         }
 
     def covariates(self) -> dict[str, Column]:
-        """The columns in the formulas. One that is only ever in `C()` holds labels, whatever they look like."""
+        """The columns in the formulas. One that is only in `C()` holds labels, however they look."""
         found: dict[str, Column] = {}
         for parameter, formula in self.effects.items():
             with within(f"[population] effects, {parameter}"):

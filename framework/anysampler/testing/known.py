@@ -40,10 +40,11 @@ class Known(Model):
 
 
 class People(Known):
-    """Four people, whose y ~ Normal(their own level, 1), with a standard normal prior for the mean level."""
+    """A few people, whose y ~ Normal(their own level, 1), with a standard normal prior for the mean level."""
 
     columns = {"y": float}
     response = "y"
+    count = 4
     _calls: list[int]
 
     def example(self) -> Params:

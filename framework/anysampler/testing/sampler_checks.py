@@ -94,12 +94,14 @@ def _keeps_budget(runs: _Runs) -> None:
     advice = "Evaluate through `problem`, never `problem.model`, and sample in `step`, not `finish`."
     if whole[1] > reported + _DIAGNOSTIC_EVALUATIONS:
         raise ModelError(f"it made {whole[1]:,} evaluations, and reported {reported:,}. {advice}")
+    # A person's work is done whole, and counted afterwards.
+    slack = reported // People.count if isinstance(runs.model, People) else 0
     for cap in (max(1, reported // 3), max(1, reported)):
         try:
             counted = runs.run(runs.model, runs.chance.seed, max_evaluations=cap)[1]
         except Skipped:  # Refusing a budget is one way to keep to it.
             continue
-        if counted > cap:
+        if counted > cap + slack:
             raise ModelError(f"it made {counted:,} evaluations with max_evaluations = {cap:,}. {advice}")
 
 
