@@ -8,6 +8,7 @@ from anysampler import InputError, LogNormal, Model, Normal, load, simulate
 from anysampler.population.sampler import PopulationSampler
 from anysampler.testing import CheckFailed, check, check_sampler, recover
 from anysampler.testing.commands.calibration import Calibration, rank_truth
+from anysampler.testing.commands.fitted import fitted_plan
 from anysampler.testing.populations import with_few_people
 
 QUIET = {"workers": 1, "progress": False, "simulations": 10}
@@ -107,7 +108,9 @@ def test_recover_puts_the_population_first_and_compares_effects():
 
 
 def test_recover_of_a_run_draws_new_people_from_the_fitted_population(tmp_path):
-    result = fitted(Level, study(6), priors={"a": Normal(0, 20)}, out=tmp_path)
+    more = {"priors": {"a": Normal(0, 20)}, "comparison": {"metric": "elpd_loo"}, "out": tmp_path}
+    result = fitted(Level, study(6), **more)
+    assert fitted_plan(load(tmp_path, Level), 1).variants[0].metric == "elpd_loo"
     estimates = recover(load(tmp_path, Level), **QUIET).table("estimates")
     truths = estimates.groupby("parameter")["truth"]
     assert np.isin(truths.get_group("a:sd"), result.draws["a:sd"]).all()

@@ -58,6 +58,8 @@ class Factor:
         if (values == values[0]).all():
             raise InputError(f"{title} is {label(values[0].item())} for everyone, so it can have no effect.")
         if values.dtype.kind in "fi" and not expression.categorical:
+            if title in ("mean", "sd", "typical"):
+                raise InputError(f"the population has a {title} of its own, so write I({title}).")
             number = cls(expression, moments, [title], [], np.zeros(1), np.ones(1))
             x = number.encode(rows)
             return replace(number, centres=x.mean(axis=0), units=x.std(axis=0))

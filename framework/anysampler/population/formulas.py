@@ -167,7 +167,7 @@ def terms_of(formula: str) -> list[tuple[Expression, ...]]:
         found = [
             tuple(Expression(it.expr, it.eval_method.value == "lookup") for it in term) for term in terms[1:]
         ]
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, SyntaxError, RecursionError) as error:
         raise InputError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
     _require_lower_terms([[it.text for it in term] for term in found])
     return found

@@ -5,6 +5,7 @@
 where s is the sd of the model's own prior on the link scale.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -175,6 +176,14 @@ class Hierarchy(Model):
 
     def given(self, priors: Mapping[str, PriorSpec]) -> Self:
         """A prior for one of the model's parameters is that of its mean, and sets the scale of the rest."""
+        for name, it in priors.items():
+            if name == CORRELATION and not isinstance(it, LKJ):
+                raise InputError(f'[priors] {name}: it must be like {{ name = "lkj", eta = 2 }}; 1 is flat.')
+            is_sd = re.search(r":sd(\(.*\))?$", name)
+            if is_sd and isinstance(it, Prior) and (it.sample(np.random.default_rng(0), 10_000) < 0).any():
+                raise InputError(
+                    f"[priors] {name}: an sd cannot be negative, so use a prior like halfnormal."
+                )
         return self.replace(_priors={name: it for name, it in priors.items() if of_one_person(name)})
 
     def restricted(self, parameters: Collection[str]) -> Self:
@@ -208,7 +217,9 @@ class Hierarchy(Model):
             for entry, it in entries.items()
         }
         varying = {it.parameter for it in layout.varying}
-        priors = {name: _settled(space, it) for name, it in space.parameters.items() if name not in varying}
+        priors: dict[str, PriorSpec] = {
+            name: _settled(space, it) for name, it in space.parameters.items() if name not in varying
+        }
         for it in layout.varying:
             scale = Link(*self.links[it.parameter][it.entry]).scale
             priors |= {it.name(effect.name): Normal(0, scale / effect.unit) for effect in it.effects}
