@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import kurtosis as kurtosis_of
 from support import ROOT, assert_moments, solve
 
-from anysampler import InputError
+from anysampler import InputError, fit
 from anysampler.core.arrays import take
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import require_pairing
@@ -76,8 +76,8 @@ def assert_same_as_plain_rejection(problem, sampler, prior):
 @pytest.mark.parametrize("sampler", FOR_PEOPLE)
 @pytest.mark.parametrize("name", MODELS)
 def test_a_sampler_of_populations_refuses_one_person(name, sampler):
-    with pytest.raises(InputError, match=r"the config has no \[population\]. Samplers that can: .*smc"):
-        require_pairing(bound(name, None, {}, {}), registry().find("sampler", sampler)())
+    with pytest.raises(InputError, match=r"the config has no \[population\]"):
+        fit(name, registry().find("model", name)().example(), sampler=sampler)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

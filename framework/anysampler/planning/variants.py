@@ -106,6 +106,11 @@ def _variant(
     with within("[discrepancy]"):
         discrepancy = _instance("discrepancy", sections["discrepancy"], base)
     sampler = _sampler(sections["sampler"], base, offered["sampler"])
+    if sampler.needs == "people" and not isinstance(model, Hierarchy):
+        raise InputError(
+            f"[sampler]: {_name('sampler', sections['sampler']['name'])} fits many people at once, but the "
+            'config has no [population]. Add one, as in over = "person", or choose another sampler.'
+        )
     priors = {}
     for name, spec in settings.get("priors", {}).items():
         with within(f"[priors] {name}"):
