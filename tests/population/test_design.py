@@ -21,6 +21,8 @@ from anysampler import (
     fit,
     load,
 )
+from anysampler.planning.config import Config
+from anysampler.planning.plan import Plan
 from anysampler.storage.store import Store
 from anysampler.testing import check_prior
 
@@ -337,3 +339,13 @@ def test_an_effect_applies_to_the_rivals_that_have_its_parameter():
         ["a:mean", "b:mean", "b:age", "a:sd", "b:sd", "correlation"],
     ]
     assert [set(it.table) for it in jobs] == [{"person", "y"}, {"person", "age", "x", "y"}]
+
+
+def test_a_sweep_splits_every_variants_people_into_the_same_cells():
+    """Otherwise a learner would start afresh only in the variant with the effect, and could win by that."""
+    table = {"person": np.arange(4).repeat(6), "half": ["first", "second"] * 12, "y": np.arange(24.0) % 5}
+    settings = {"data": {"path": table}, "model": {"name": Level}, "population": {"over": "person"}}
+    effects = [{}, {next(iter(Level().priors({}))): "half"}]
+    jobs = Plan.of(Config(settings | {"sweep": {"population.effects": effects}})).jobs
+    assert [len(it.problem().everyone.people[0].cells) for it in jobs] == [2, 2]
+    assert len(Plan.of(Config(settings)).jobs[0].problem().everyone.people[0].cells) == 1

@@ -72,7 +72,15 @@ def variants(config: Config) -> tuple[list[Variant], list[Model]]:
         rivals = [Hierarchy.of(it, combinations[0][1]["population"]) for it in rivals]
     found = [_variant(labels, settings, offered, base) for labels, settings in combinations]
     metric = _metric(config, found)
-    return [replace(it, metric=metric) for it in found], rivals
+    return [replace(it, metric=metric, model=_split_alike(it.model, found)) for it in found], rivals
+
+
+def _split_alike(model: Model, found: list[Variant]) -> Model:
+    """A learner starts afresh in each cell, which must not be taken for a rival's effect."""
+    if not isinstance(model, Hierarchy) or len(found) == 1:
+        return model
+    named = {name for it in found if isinstance(it.model, Hierarchy) for name in it.model.named}
+    return model.replace(cells=sorted({*model.cells, *named}))
 
 
 def _metric(config: Config, found: list[Variant]) -> str:

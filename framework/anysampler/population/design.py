@@ -89,14 +89,20 @@ class Factor:
 
 class Design:
     def __init__(
-        self, table: Table, over: str, formulas: Mapping[str, str], fitted: "Design | None" = None
+        self,
+        table: Table,
+        over: str,
+        formulas: Mapping[str, str],
+        cells: Sequence[str],
+        fitted: "Design | None" = None,
     ) -> None:
         """For new rows, `fitted` supplies the coding.
 
         There one label may come with several ages or groups, and is then as many of `people`.
         """
         used = sorted({name for formula in formulas.values() for name in variables_of(formula)})
-        for name in (it for it in (over, *used) if table[it].dtype.kind in "fU"):
+        splitting = fitted.varying if fitted else sorted({*used, *cells})
+        for name in (it for it in (over, *used, *splitting) if table[it].dtype.kind in "fU"):
             filled = table[name] != "" if table[name].dtype.kind == "U" else ~np.isnan(table[name])
             table.require(filled, name, "[population] needs a value in every row.")
         self.first_rows, person = _combinations(
@@ -104,7 +110,7 @@ class Design:
         )
         self.people: list[str] = list(map(label, table[over][self.first_rows].tolist()))
         self.varying: list[str] = (
-            fitted.varying if fitted else [it for it in used if self._varies(table, it, person, over)]
+            fitted.varying if fitted else [it for it in splitting if self._varies(table, it, person, over)]
         )
         self.steady: list[str] = [it for it in used if it not in self.varying]
         keys = [person, *(np.unique(table[name], return_inverse=True)[1] for name in self.varying)]

@@ -52,7 +52,7 @@ class Coordinate:
     @property
     def own(self) -> str:
         """The name of the vector of everyone's own values."""
-        return self.name(f"own({self.within})") if self.within else self.entry
+        return self.name(f"own({self.within})") if self.within else self.entry.replace("/", "|")
 
 
 class Layout:

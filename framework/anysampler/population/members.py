@@ -11,7 +11,8 @@ from anysampler.core.outputs import Columns
 from anysampler.core.table import Table
 from anysampler.fitting.fit import as_columns
 from anysampler.fitting.stacking import stacked
-from anysampler.population.design import Factor, _label
+from anysampler.population.design import Factor
+from anysampler.population.formulas import label
 from anysampler.population.model import Everyone, Hierarchy
 
 
@@ -31,7 +32,7 @@ def members(model: Hierarchy, everyone: Everyone, p: Params) -> Iterator[Member]
     fixed = model.constants(p)
     for person, z in zip(everyone.people, everyone.layout.linked(p).swapaxes(0, 1), strict=True):
         for calls, mixing, rows in person.cells:
-            labels = {model.over: person.label} | {it: _label(table[it][rows[0]].item()) for it in names}
+            labels = {model.over: person.label} | {it: label(table[it][rows[0]].item()) for it in names}
             yield Member(labels, calls.data, person.unlinker.params(z @ mixing, fixed))
 
 

@@ -41,6 +41,7 @@ class Hierarchy(Model):
     over: str = option(doc="the column that tells people apart")
     effects: dict[str, str] = option({}, "a formula for each parameter that has any")
     shared: list[str] = option([], "parameters with one value for everyone")
+    cells: list[str] = option([], "columns that split a person's rows, even if they have no effect")
     correlated: bool = option(True, "whether to learn how people's parameters correlate")
 
     derived_options: dict[str, Any] = option({}, "what the model of one person derived from everyone's data")
@@ -59,7 +60,7 @@ class Hierarchy(Model):
                 raise unknown("option", key, SETTINGS)
             if "over" not in settings:
                 raise InputError('it needs the column that tells people apart, as in over = "person".')
-            lists = {"shared": [settings["shared"]]} if isinstance(settings.get("shared"), str) else {}
+            lists = {it: [settings[it]] for it in ("shared", "cells") if isinstance(settings.get(it), str)}
             return cls(**{**settings, **lists}).replace(_one=one)
 
     @property
@@ -102,7 +103,11 @@ class Hierarchy(Model):
                         found.setdefault(it.column, Column(str))
                     else:
                         found |= dict.fromkeys(it.variables, Column(object))
-        return found
+        return dict.fromkeys(self.cells, Column(str)) | found
+
+    @property
+    def named(self) -> set[str]:
+        return set(self.replace(cells=[]).covariates())
 
     def responses(self) -> list[str]:
         return self.one.responses()
@@ -140,7 +145,7 @@ class Hierarchy(Model):
         return self._prepared(new_rows.completed(table, self.over, fitted["everyone"]), fitted["everyone"])
 
     def _prepared(self, table: Table, fitted: Everyone | None) -> Data:
-        design = Design(table, self.over, self.effects, fitted.design if fitted else None)
+        design = Design(table, self.over, self.effects, self.cells, fitted.design if fitted else None)
         layout = Layout(self.links, self.shared, design)
         everyone = Everyone(table, design, layout, [], fitted)
         entries: dict[str, list[str]] = {}
@@ -280,7 +285,7 @@ class Hierarchy(Model):
         return y
 
 
-SETTINGS = ("over", "effects", "shared", "correlated")
+SETTINGS = ("over", "effects", "shared", "cells", "correlated")
 _PASSED_ON = ("log_likelihood", "simulate", "predict", "prediction_table")
 
 

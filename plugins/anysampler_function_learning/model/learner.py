@@ -131,7 +131,7 @@ class Learner(Model):
     def lacks(self, need: Need, fixed: Params) -> str | None:
         if need == "likelihood" and "sigma" in fixed and not fixed["sigma"].any():
             return "with sigma fixed at 0 the responses have no noise, so there is no likelihood"
-        return None
+        return super().lacks(need, fixed)
 
     def example(self) -> Columns:
         """Three passes over three stimuli on a line, then two tests each inside and outside them."""
