@@ -33,6 +33,8 @@ class Problem:
     """Batched moves that hold under the priors in force, each with the parameters that it is to move."""
     cheap_draws = False
     """Whether a call costs far more than the few draws in it."""
+    most_at_once: int | None = None
+    """The most free scalars for a sampler that moves them all at once, if that is hopeless for more."""
     terms: Callable[[Params], Array]
 
     summaries: Callable[[Params, Rng], Array]
@@ -52,6 +54,10 @@ class Problem:
     def lacks(self, need: Need) -> str | None:
         """Why this problem cannot serve a sampler's need; None if it can."""
         return None if need == "likelihood" else f"it has no {need}"
+
+    def review(self, values: Params, memory: Params, rng: Rng) -> tuple[str, str]:
+        """A note on the draws that `updates` made, and any doubt about them, given the updates' memory."""
+        return "", ""
 
     def with_likelihood(self, log_likelihood: Callable[[Params], Array]) -> "Problem":
         """The same priors with another likelihood: one that was learnt, say, or that leaves a unit out."""

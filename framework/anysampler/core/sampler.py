@@ -49,6 +49,8 @@ class Sampler(Options, ABC):
     needs: ClassVar[Need]
     markov: ClassVar[bool] = False
     """Whether the draws are Markov chains, which the run loop stops on ESS and R-hat."""
+    piecewise: ClassVar[bool] = False
+    """Whether it moves the parameters in the parts that the problem's `updates` offer."""
     most_parameters: ClassVar[int] = limits.PARAMETERS
     most_values: ClassVar[int] = limits.STORED_VALUES
     by_parameter: ClassVar[tuple[str, ...]] = ()
@@ -78,6 +80,12 @@ class Sampler(Options, ABC):
             return cause
         if count > self.most_parameters:
             return f"it takes at most {self.most_parameters:,} free scalars, and there are {count:,}"
+        if (
+            self.needs == "likelihood"
+            and not self.piecewise
+            and count > (most := problem.most_at_once or count)
+        ):
+            return f"it would move all {count:,} free scalars at once, and here the limit for that is {most}"
         if count * self.draws > self.most_values:
             return f"{self.draws:,} draws x {count:,} parameters is past the limit, {self.most_values:,}"
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Data, Params, Rng, batch_size
 from anysampler.core.discrepancy import Discrepancy
 from anysampler.core.errors import InputError
-from anysampler.core.model import Model
+from anysampler.core.model import Model, Need
 from anysampler.core.outputs import Columns
 from anysampler.core.prior import PriorSpec
 from anysampler.core.space import Space
@@ -36,6 +36,7 @@ class Populations(NamedTuple):
 
 class PopulationProblem(TableProblem):
     model: Hierarchy
+    most_at_once = 30
 
     def __init__(
         self, model: Model, table: Table, data: Data, space: Space, discrepancy: Discrepancy
@@ -65,8 +66,16 @@ class PopulationProblem(TableProblem):
         fixed: Mapping[str, Any] = {},
     ) -> Self:
         assert isinstance(model, Hierarchy)
+        for name in (it for it in [*priors, *fixed] if ":own(" in it):
+            raise InputError(f"{name} is drawn from the population, so set its effect or its sd instead.")
         others = {name: it for name, it in priors.items() if not of_one_person(name)}
         return super().build(model.given(priors), table, discrepancy, others, fixed)
+
+    def lacks(self, need: Need) -> str | None:
+        if need == "terms":
+            # A person's likelihood given their own values would score them by a fit that has seen them.
+            return "leaving out a person means integrating them out, which only the `population` sampler does"
+        return super().lacks(need)
 
     def miniature(self) -> TableProblem:
         """The first person, alone."""

@@ -4,12 +4,14 @@ Slices run along directions that the history shows to be uncorrelated. If the ch
 ends with a jump between its modes.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from anysampler.core.arrays import Array, Params, Rng, join
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
-from anysampler.core.sampler import State
+from anysampler.core.sampler import Draws, State
 from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
 from anysampler.montecarlo.mixture import covariance_root
 from anysampler.montecarlo.slicing import slice_step
@@ -19,6 +21,8 @@ _MOST_ROTATED = 200
 
 class Gibbs(Chains):
     """The model's own `updates`, and slice sampling for every parameter that has none."""
+
+    piecewise = True
 
     def begin(self, problem: Problem, starts: Params, pilot: Pilot | None, rng: Rng) -> State:
         sliced = _sliced(problem)
@@ -52,6 +56,10 @@ class Gibbs(Chains):
             where = f"{space.describe(whole, row)}, where the log density is {log_density[row]}"
             raise ModelError(f"an update moved to an impossible point, {where}.")
         return own, [draws | {LOG_DENSITY: log_density[:, None]}]
+
+    def review(self, problem: Problem, state: State, draws: Draws, rng: Rng) -> Draws:
+        note, doubt = problem.review(draws.values, Walk(**state).own["p"], rng)
+        return replace(draws, note=f"{draws.note} {note}".strip(), doubt=draws.doubt or doubt)
 
     def _generic_moves(
         self, problem: Problem, directions: Array, pilot: Pilot | None, sliced: Array, p: Params, rng: Rng

@@ -1,0 +1,94 @@
+"""What shapes the proposals of the exact chain, from a few small rounds of the default sampler.
+
+A poor guide slows the chain, and cannot change where it converges to.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anysampler.core.arrays import Array, Params, Rng
+from anysampler.core.budget import Budget
+from anysampler.montecarlo.mixture import Mixture
+from anysampler.population.cloud import Cloud
+from anysampler.population.factors import Factors
+from anysampler.population.pools import Knowledge
+from anysampler.population.problem import PopulationProblem
+from anysampler.population.sampler import PopulationSampler
+from anysampler.population.surrogate import Correction, Surrogate, follow
+
+_CLOUD = 4000
+
+
+class Guide(NamedTuple):
+    factors: Factors
+    correction: Correction
+    cloud: Cloud
+    mixtures: Mixture
+    """Each person's components in turn, for their varying coordinates."""
+    ends: Array
+    """Where each person's components end."""
+    unexhausted: Array
+    """For each person, whether every search found another mode."""
+
+    @classmethod
+    def learn(cls, problem: PopulationProblem, rng: Rng) -> "Guide":
+        whole = problem.budget
+        # The default sampler counts each person's likelihoods, and a chain counts everyone's as one.
+        problem.budget = each = Budget(max_seconds=whole.max_seconds, seconds=whole.seconds)
+        try:
+            guide = cls._learn(problem, rng)
+        finally:
+            problem.budget = whole
+        whole.spend(each.evaluations // problem.layout.people)
+        return guide
+
+    @classmethod
+    def _learn(cls, problem: PopulationProblem, rng: Rng) -> "Guide":
+        pilot = PopulationSampler()
+        state = pilot.start(problem, rng)
+        while not state["effort"]:
+            state = pilot.step(problem, state, rng)
+        # The default sampler searches for modes only where a pool is inefficient. Here everyone is searched.
+        suspects = [it | {"efficiency": 0.0} for it in state["people"]]
+        state = pilot.step(problem, state | {"people": suspects, "effort": 0}, rng)
+        people, correction = [Knowledge(**it) for it in state["people"]], Correction(**state["correction"])
+        factors = Factors(*map(np.concatenate, zip(*(it.factor for it in people), strict=True)))
+        z, _, _ = follow(state["z"], Surrogate(problem, factors, correction).log_density, _CLOUD, 0.3, rng)
+        mixtures = [_mixture(it, len(problem.layout.varying)) for it in people]
+        return cls(
+            factors,
+            correction,
+            Cloud.fit(z),
+            Mixture(*map(np.concatenate, zip(*mixtures, strict=True))),
+            np.cumsum([0, *(len(it.shares) for it in mixtures)]),
+            np.array([bool(it.doubt) for it in people]),
+        )
+
+    def mixture(self, person: int) -> Mixture:
+        return Mixture(*(it[self.ends[person] : self.ends[person + 1]] for it in self.mixtures))
+
+    def memory(self) -> Params:
+        """As an update keeps it."""
+        parts = {"factors": self.factors, "correction": self.correction, "cloud": self.cloud}
+        arrays = {"_ends": self.ends, "_unexhausted": self.unexhausted}
+        for name, part in (parts | {"mixtures": self.mixtures}).items():
+            arrays |= {f"_{name}_{at}": x for at, x in enumerate(part)}
+        return arrays
+
+    @classmethod
+    def recall(cls, p: Params) -> "Guide":
+        kinds = {"factors": Factors, "correction": Correction, "cloud": Cloud, "mixtures": Mixture}
+        parts = [
+            kind(*(p[f"_{name}_{at}"] for at in range(len(kind._fields)))) for name, kind in kinds.items()
+        ]
+        return cls._make([*parts, p["_ends"], p["_unexhausted"]])
+
+
+def _mixture(known: Knowledge, varying: int) -> Mixture:
+    """All that were fitted to a person, in equal shares, without the shared coordinates."""
+    found = [Mixture(**it) for it in (*known.explored, known.recent) if it]
+    shares, means, roots, *_ = map(np.concatenate, zip(*found, strict=True))
+    # This gives a root of the marginal without squaring a thin ridge's condition number.
+    upper = np.linalg.qr(roots[:, :varying].swapaxes(1, 2), mode="r")
+    return Mixture.of(shares, means[:, :varying], upper.swapaxes(1, 2))
