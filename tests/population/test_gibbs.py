@@ -1,5 +1,7 @@
 """The exact chain for a population, against quadrature. All the data are simulated."""
 
+import sys
+
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -20,6 +22,7 @@ from anysampler.samplers.ensemble import Emcee
 from anysampler.samplers.gibbs import Gibbs
 from anysampler.samplers.smc import Smc
 from anysampler.storage import codec
+from anysampler.user_files import send_by_value
 
 
 class Level(Model):
@@ -172,6 +175,7 @@ def test_an_unbatched_model_gives_the_same_draws(unbroken):
 
 def test_two_workers_give_the_same_draws(unbroken):
     problem, sampler = short(Level())
+    send_by_value(sys.modules[__name__])
     with Pool(2) as pool:
         problem.calls.spread = lambda work, items: [
             it.result() for it in [pool.submit(work, x) for x in items]
@@ -182,7 +186,7 @@ def test_two_workers_give_the_same_draws(unbroken):
 
 def test_a_fit_resumes_from_a_stored_state(unbroken):
     paused = advance(*short(Level()), 1, seconds=0)
-    stored = Checkpoint(**codec.decode(codec.encode(vars(paused))))
+    stored = Checkpoint(**codec.decode(*codec.encode(vars(paused))))
     resumed = advance(*short(Level()), 1, stored).draws.values
     assert all(np.array_equal(resumed[name], x) for name, x in unbroken.items())
 
@@ -209,8 +213,8 @@ def test_there_is_no_loo_from_the_conditional_terms():
     problem, sampler = short(Level())
     draws = sample(problem, sampler, 1).draws
     fit = with_loo(Fit({}, 0, "ok", ""), problem, sampler, draws, np.random.default_rng(0))
-    assert fit.elpd_loo is None
-    assert "`population` sampler" in repr(fit)
+    assert fit.elpd is None
+    assert "`population` sampler" in fit.loo_doubt
 
 
 @pytest.mark.parametrize("sampler", [Smc(), Emcee()])

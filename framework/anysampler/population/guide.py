@@ -18,6 +18,8 @@ from anysampler.population.sampler import PopulationSampler
 from anysampler.population.surrogate import Correction, Surrogate, follow
 
 _CLOUD = 4000
+_THIN = 12.0
+"""Parts are thin if they have this many times the precision of the whole."""
 
 
 class Guide(NamedTuple):
@@ -28,6 +30,8 @@ class Guide(NamedTuple):
     """Each person's components in turn, for their varying coordinates."""
     ends: Array
     """Where each person's components end."""
+    grips: Array
+    """Precision to add to each person's factor, along directions in which their posterior has thin parts."""
     unexhausted: Array
     """For each person, whether every search found another mode."""
 
@@ -62,8 +66,14 @@ class Guide(NamedTuple):
             Cloud.fit(z),
             Mixture(*map(np.concatenate, zip(*mixtures, strict=True))),
             np.cumsum([0, *(len(it.shares) for it in mixtures)]),
+            np.array([_grip(it) for it in people]),
             np.array([bool(it.doubt) for it in people]),
         )
+
+    def factor(self, person: int) -> Factors:
+        """The one that carries a person along with the population."""
+        own = self.factors.take([person])
+        return own._replace(precision=own.precision + self.grips[person])
 
     def mixture(self, person: int) -> Mixture:
         return Mixture(*(it[self.ends[person] : self.ends[person + 1]] for it in self.mixtures))
@@ -71,7 +81,7 @@ class Guide(NamedTuple):
     def memory(self) -> Params:
         """As an update keeps it."""
         parts = {"factors": self.factors, "correction": self.correction, "cloud": self.cloud}
-        arrays = {"_ends": self.ends, "_unexhausted": self.unexhausted}
+        arrays = {"_ends": self.ends, "_grips": self.grips, "_unexhausted": self.unexhausted}
         for name, part in (parts | {"mixtures": self.mixtures}).items():
             arrays |= {f"_{name}_{at}": x for at, x in enumerate(part)}
         return arrays
@@ -82,7 +92,7 @@ class Guide(NamedTuple):
         parts = [
             kind(*(p[f"_{name}_{at}"] for at in range(len(kind._fields)))) for name, kind in kinds.items()
         ]
-        return cls._make([*parts, p["_ends"], p["_unexhausted"]])
+        return cls._make([*parts, p["_ends"], p["_grips"], p["_unexhausted"]])
 
 
 def _mixture(known: Knowledge, varying: int) -> Mixture:
@@ -92,3 +102,13 @@ def _mixture(known: Knowledge, varying: int) -> Mixture:
     # This gives a root of the marginal without squaring a thin ridge's condition number.
     upper = np.linalg.qr(roots[:, :varying].swapaxes(1, 2), mode="r")
     return Mixture.of(shares, means[:, :varying], upper.swapaxes(1, 2))
+
+
+def _grip(known: Knowledge) -> Array:
+    """A factor spans all of a person's modes, so it would carry them out of the one that they are in."""
+    parts = Mixture(**known.recent or known.explored[-1])
+    # The last component spans the others.
+    white = parts.inverses @ parts.roots[-1]
+    ratios, axes = np.linalg.eigh(np.einsum("k,kab,kac->bc", parts.shares, white, white))
+    axes = parts.inverses[-1].T @ axes
+    return (axes * np.where(ratios > _THIN, ratios, 0)) @ axes.T

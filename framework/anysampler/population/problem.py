@@ -75,6 +75,8 @@ class PopulationProblem(TableProblem):
         if need == "terms":
             # A person's likelihood given their own values would score them by a fit that has seen them.
             return "leaving out a person means integrating them out, which only the `population` sampler does"
+        if need == "people" and not self.hyper.dimension:
+            return "all of the population's own parameters are fixed, so fit each person alone with `by`"
         return super().lacks(need)
 
     def miniature(self) -> TableProblem:

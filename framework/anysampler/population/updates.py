@@ -37,15 +37,16 @@ _UNDEFINED_KEPT = 24
 class SweptPopulation(PopulationProblem):
     """With the `updates` that a Markov chain needs."""
 
-    @cached_property
-    def updates(self) -> list[tuple[Update, frozenset[str]]]:  # type: ignore[override]
-        free = [it.name for it in self.space.free]
-        priors = {it.name: it.spec for it in self.space.free}
-        return [(Update(free, priors, self._sweep), frozenset(free))]
-
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.initial = self._initial
+
+    @cached_property
+    def updates(self) -> list[tuple[Update, frozenset[str]]]:  # type: ignore[override]
+        if not self.hyper.dimension:
+            return []
+        priors = {it.name: it.spec for it in self.space.free}
+        return [(Update(list(priors), priors, self._sweep), frozenset(priors))]
 
     def _initial(self, rng: Rng, n: int) -> Params:
         """Populations from the prior, so that the chains owe nothing to the guide for where they start."""
@@ -109,7 +110,7 @@ class SweptPopulation(PopulationProblem):
         """People own their seeds, so the draws are the same wherever they are evaluated."""
         seeds = rng.integers(2**63, size=self.layout.people).tolist()
         subjects = [
-            Subject(it, self.covariates[at], guide.factors.take([at]), guide.mixture(at), z[:, at], seeds[at])
+            Subject(it, self.covariates[at], guide.factor(at), guide.mixture(at), z[:, at], seeds[at])
             for at, it in enumerate(self.everyone.people)
         ]
         found = self._each(
@@ -128,6 +129,8 @@ class SweptPopulation(PopulationProblem):
 
     def review(self, values: Params, memory: Params, rng: Rng) -> tuple[str, str]:
         note = doubt = ""
+        if not self.updates:
+            return note, doubt
         if count := int(memory["_undefined_count"][0]):
             self._require_defined(self.space.complete(values), memory["_undefined"], rng)
             note = f"`log_likelihood` was not a number at {count:,} points beyond the posterior."
