@@ -50,15 +50,16 @@ class Pair(Model):
 
 
 class Echo(Model):
-    """A level is seen as it is, or with its sign hidden."""
+    """`y` shows a + b, or only its size. `v` shows a - b, moved by `bias`."""
 
-    columns = {"y": float, "hidden": bool}
+    columns = {"y": float, "v": float, "hidden": bool}
 
     def priors(self, data):
-        return {"level": Normal(0, 1)}
+        return {"a": Normal(0, 1), "b": Normal(0, 1), "bias": Normal(0, 1)}
 
     def log_likelihood(self, p, data):
-        return -(((data["y"] - np.where(data["hidden"], abs(p["level"]), p["level"])) / 0.02) ** 2) / 2
+        seen = np.where(data["hidden"], abs(p["a"] + p["b"]), p["a"] + p["b"])
+        return -(((data["y"] - seen) / 0.02) ** 2 + (data["v"] - p["a"] + p["b"] - p["bias"]) ** 2) / 2
 
 
 def population(model, columns, priors={}, fixed={}, **settings):
@@ -145,18 +146,24 @@ def test_correlations_with_a_fixed_sd():
     assert_matches(outcome, log_density, {"sd": (p["b:sd"], sd, 0), "r": (p["correlation"], r, 0)})
 
 
-def test_a_person_with_two_thin_modes_mixes():
-    y = np.array([1.0, -0.3, 0.2, 0.9, 0.6])
-    outcome = sample(population(Echo(), {"y": y, "hidden": np.arange(5) == 0}), Gibbs(), 1)
-    mean, sd = midpoints((-3, 3, 200), (0, 4, 200))
-    seen = norm(mean, np.hypot(sd, 0.02))
-    above, below = seen.logpdf(1), seen.logpdf(-1)
-    log_density = (
-        norm.logpdf(mean) + norm.logpdf(sd) + np.logaddexp(above, below) + sum(map(seen.logpdf, y[1:]))
-    )
-    p, share = outcome.draws.values, np.exp(below - np.logaddexp(above, below))
-    negative = 1.0 * (p["level"][:, 0] < 0), share, share * (1 - share)
-    assert_matches(outcome, log_density, {"sd": (p["level:sd"], sd, 0), "negative": negative})
+def test_a_person_with_two_thin_modes_mixes_and_lets_a_shared_parameter_mix():
+    y, v = np.array([[1.0, -0.3, 0.2, 0.9], [0.4, 1.5, -0.6, 1.1]])
+    columns, fixed = {"y": y, "v": v, "hidden": np.arange(4) == 0}, {"b:mean": 0, "b:sd": 0.4}
+    problem = population(Echo(), columns, fixed=fixed, shared=["bias"], correlated=False)
+    outcome = sample(problem, Gibbs(max_steps=600), 1)
+    mean, sd, bias = midpoints((-3, 3, 50), (0, 4, 60), (-3, 4, 40))
+    total, common = sd**2 + 0.16 + 0.02**2, sd**2 - 0.16
+
+    def seen(y, v):
+        given = norm(mean + bias + common / total * (y - mean), np.sqrt(sd**2 + 1.16 - common**2 / total))
+        return norm.logpdf(y, mean, np.sqrt(total)) + given.logpdf(v)
+
+    either = np.logaddexp(seen(1, v[0]), below := seen(-1, v[0]))
+    log_density = sum(map(norm.logpdf, (mean, sd, bias))) + either + sum(map(seen, y[1:], v[1:]))
+    p, share = outcome.draws.values, np.exp(below - either)
+    negative = 1.0 * (p["a"] + p["b"] < 0)[:, 0], share, share * (1 - share)
+    quantities = {"sd": (p["a:sd"], sd, 0), "bias": (p["bias"], bias, 0), "negative": negative}
+    assert_matches(outcome, log_density, quantities)
 
 
 def short(model):
@@ -191,8 +198,11 @@ def test_a_fit_resumes_from_a_stored_state(unbroken):
     assert all(np.array_equal(resumed[name], x) for name, x in unbroken.items())
 
 
-@pytest.mark.parametrize(("edge", "status"), [(3.5, "unconverged"), (0.8, "failed")])
-def test_an_undefined_likelihood_matters_only_where_the_posterior_reaches(edge, status, monkeypatch):
+@pytest.mark.parametrize(
+    ("edge", "status", "said"),
+    [(3.5, "unconverged", "beyond the posterior"), (0.8, "failed", "posterior reaches")],
+)
+def test_an_undefined_likelihood_matters_only_where_the_posterior_reaches(edge, status, said, monkeypatch):
     class Undefined(Level):
         def log_likelihood(self, p, data):
             return np.where(p["level"] > edge, np.nan, super().log_likelihood(p, data))
@@ -202,11 +212,7 @@ def test_an_undefined_likelihood_matters_only_where_the_posterior_reaches(edge, 
     monkeypatch.setattr(Guide, "learn", lambda problem, rng: guide)
     problem, sampler = short(Undefined())
     assert (outcome := sample(problem, sampler, 1)).status == status
-    assert (
-        "which the posterior reaches" in outcome.message
-        if status == "failed"
-        else ("beyond the posterior" in outcome.draws.note)
-    )
+    assert said in (outcome.draws.note if outcome.draws else outcome.message)
 
 
 def test_there_is_no_loo_from_the_conditional_terms():

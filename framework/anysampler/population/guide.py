@@ -70,11 +70,6 @@ class Guide(NamedTuple):
             np.array([bool(it.doubt) for it in people]),
         )
 
-    def factor(self, person: int) -> Factors:
-        """The one that carries a person along with the population."""
-        own = self.factors.take([person])
-        return own._replace(precision=own.precision + self.grips[person])
-
     def mixture(self, person: int) -> Mixture:
         return Mixture(*(it[self.ends[person] : self.ends[person + 1]] for it in self.mixtures))
 
@@ -109,6 +104,8 @@ def _grip(known: Knowledge) -> Array:
     parts = Mixture(**known.recent or known.explored[-1])
     # The last component spans the others.
     white = parts.inverses @ parts.roots[-1]
-    ratios, axes = np.linalg.eigh(np.einsum("k,kab,kac->bc", parts.shares, white, white))
+    _, axes = np.linalg.eigh(np.einsum("k,kab,kac->bc", parts.shares, white, white))
+    each = np.square(white @ axes).sum(axis=1)
+    ratios = np.quantile(each, 0.5, axis=0, weights=parts.shares, method="inverted_cdf")
     axes = parts.inverses[-1].T @ axes
     return (axes * np.where(ratios > _THIN, ratios, 0)) @ axes.T

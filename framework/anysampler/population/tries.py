@@ -24,6 +24,7 @@ class Subject(NamedTuple):
     person: Person
     covariates: Array
     factor: Factors
+    grip: Array
     mixture: Mixture
     z: Array
     """``(chains, coordinates)``."""
@@ -44,6 +45,8 @@ class _Frame:
     def __init__(self, populations: Populations, varying: int, subject: Subject) -> None:
         self.mean, self.root = subject.covariates @ populations.effects, populations.root[:, :, :varying]
         (centre,), (slope,), (precision,) = subject.factor
+        if subject.grip.any():
+            precision, self.root = precision + subject.grip, _aligned(self.root, subject.grip)
         self.inner = np.linalg.cholesky(np.eye(varying) + self.root.swapaxes(1, 2) @ precision @ self.root)
         self.spread = np.linalg.inv(self.inner)
         pull = (slope - (self.mean - centre) @ precision)[:, None] @ self.root
@@ -63,6 +66,17 @@ class _Frame:
 
     def u(self, w: Array, among: slice = slice(None)) -> Array:
         return (w - self.shift[among]) @ self.inner[among]
+
+
+def _aligned(root: Array, grip: Array) -> Array:
+    """Another root of each covariance, which is triangular along the grip's axes.
+
+    A person is many sds from the centre of their grip. With this root, that large part of u keeps to its own
+    axis as the population changes."""
+    varying = root.shape[2]
+    firmest_first = np.linalg.eigh(grip[:varying, :varying])[1][:, ::-1]
+    turn, upper = np.linalg.qr(root[:, :varying].swapaxes(1, 2) @ firmest_first)
+    return (root @ turn * np.sign(upper.diagonal(axis1=1, axis2=2))[:, None])[:, :, ::-1]
 
 
 def move_person(populations: Populations, fixed: Params, subject: Subject) -> Tried:

@@ -110,7 +110,15 @@ class SweptPopulation(PopulationProblem):
         """People own their seeds, so the draws are the same wherever they are evaluated."""
         seeds = rng.integers(2**63, size=self.layout.people).tolist()
         subjects = [
-            Subject(it, self.covariates[at], guide.factor(at), guide.mixture(at), z[:, at], seeds[at])
+            Subject(
+                it,
+                self.covariates[at],
+                guide.factors.take([at]),
+                guide.grips[at],
+                guide.mixture(at),
+                z[:, at],
+                seeds[at],
+            )
             for at, it in enumerate(self.everyone.people)
         ]
         found = self._each(
