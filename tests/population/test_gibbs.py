@@ -62,12 +62,14 @@ class Echo(Model):
         return -(((data["y"] - seen) / 0.02) ** 2 + (data["v"] - p["a"] + p["b"] - p["bias"]) ** 2) / 2
 
 
-def population(model, columns, priors={}, fixed={}, **settings):
+def population(model, columns, priors=None, fixed=None, **settings):
     y = np.atleast_2d(columns["y"].T).T
     people = np.arange(len(y)).repeat(y.shape[1]).astype(str)
     rows = {name: np.resize(x.T, y.T.shape).T.ravel() for name, x in columns.items()}
     hierarchy = Hierarchy.of(model, {"over": "person", **settings})
-    return SweptPopulation.build(hierarchy, Table(rows | {"person": people}), Scaled(), priors, fixed)
+    return SweptPopulation.build(
+        hierarchy, Table(rows | {"person": people}), Scaled(), priors or {}, fixed or {}
+    )
 
 
 def levels(people, sd):
@@ -97,7 +99,7 @@ def assert_matches(outcome, log_density, quantities):
 def misled(learn):
     def wrongly(problem, rng):
         guide = learn(problem, rng)
-        (centre, slope, precision), knots = guide.factors, guide.cloud.knots
+        (centre, _, precision), knots = guide.factors, guide.cloud.knots
         return guide._replace(
             factors=guide.factors._replace(centre=centre + 0.2, precision=precision / 2),
             cloud=guide.cloud._replace(knots=knots + guide.cloud.widths / 2),
@@ -228,3 +230,8 @@ def test_a_sampler_of_the_whole_vector_takes_only_a_tiny_hierarchy(sampler):
     require_pairing(population(Level(), {"y": levels(8, 1)}), sampler)
     with pytest.raises(InputError, match=r"all 45 free scalars at once.* is 30\. Samplers that can: gibbs"):
         require_pairing(population(Level(), {"y": levels(20, 1)}), sampler)
+
+
+def test_an_sd_cannot_have_a_prior_that_allows_negative_values():
+    with pytest.raises(InputError, match="level:sd cannot be negative"):
+        population(Level(), {"y": levels(3, 1)}, {"level:sd": Normal(0.5, 0.5)})

@@ -15,7 +15,7 @@ _SCORES = np.array([-2.5, -1.8, -1.2, -0.6, 0, 0.6, 1.2, 1.8, 2.5])
 
 class Cloud(NamedTuple):
     knots: Array
-    """``(scores, dimension)``: the quantiles at which a margin has each score. It is straight between them."""
+    """``(scores, dimension)``: the quantile at which a margin has each score. Straight lines join them."""
     mean: Array
     root: Array
     """Those of the scores."""

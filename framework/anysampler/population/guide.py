@@ -3,7 +3,7 @@
 A poor guide slows the chain, and cannot change where it converges to.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from anysampler.population.problem import PopulationProblem
 from anysampler.population.sampler import PopulationSampler
 from anysampler.population.surrogate import Correction, Surrogate, follow
 
+_PARTS: dict[str, Any] = {"factors": Factors, "correction": Correction, "cloud": Cloud, "mixtures": Mixture}
 _CLOUD = 4000
 _THIN = 12.0
 """Parts are thin if they have this many times the precision of the whole."""
@@ -74,20 +75,20 @@ class Guide(NamedTuple):
         return Mixture(*(it[self.ends[person] : self.ends[person + 1]] for it in self.mixtures))
 
     def memory(self) -> Params:
-        """As an update keeps it."""
-        parts = {"factors": self.factors, "correction": self.correction, "cloud": self.cloud}
-        arrays = {"_ends": self.ends, "_grips": self.grips, "_unexhausted": self.unexhausted}
-        for name, part in (parts | {"mixtures": self.mixtures}).items():
-            arrays |= {f"_{name}_{at}": x for at, x in enumerate(part)}
+        """As an update keeps it: plain arrays, whose names start with _."""
+        arrays: Params = {}
+        for name, part in self._asdict().items():
+            arrays |= {f"_{name}{at}": x for at, x in enumerate(part if name in _PARTS else [part])}
         return arrays
 
     @classmethod
     def recall(cls, p: Params) -> "Guide":
-        kinds = {"factors": Factors, "correction": Correction, "cloud": Cloud, "mixtures": Mixture}
-        parts = [
-            kind(*(p[f"_{name}_{at}"] for at in range(len(kind._fields)))) for name, kind in kinds.items()
-        ]
-        return cls._make([*parts, p["_ends"], p["_grips"], p["_unexhausted"]])
+        def part(name: str) -> Any:
+            if kind := _PARTS.get(name):
+                return kind(*(p[f"_{name}{at}"] for at in range(len(kind._fields))))
+            return p[f"_{name}0"]
+
+        return cls._make(map(part, cls._fields))
 
 
 def _mixture(known: Knowledge, varying: int) -> Mixture:
@@ -95,7 +96,7 @@ def _mixture(known: Knowledge, varying: int) -> Mixture:
     found = [Mixture(**it) for it in (*known.explored, known.recent) if it]
     shares, means, roots, *_ = map(np.concatenate, zip(*found, strict=True))
     # This gives a root of the marginal without squaring a thin ridge's condition number.
-    upper = np.linalg.qr(roots[:, :varying].swapaxes(1, 2), mode="r")
+    upper = np.linalg.qr(roots[:, :varying].swapaxes(1, 2)).R
     return Mixture.of(shares, means[:, :varying], upper.swapaxes(1, 2))
 
 

@@ -48,7 +48,7 @@ class Pooled:
         return np.fmax(total + (top + np.log(sums)).sum(axis=1), -np.inf)
 
     def _terms(self, points: Array) -> tuple[Array, Array]:
-        """For each point, the logs of what all candidates have in common, and of the rest of each one's term."""
+        """For each point, the logs of what the candidates' terms have in common, and of the rest of each."""
         p, log_prior = self.problem.hyper.constrain(points[:, :-1])
         (effects, root), v = self.problem.populations(p), self.varying
         whiten = np.zeros((len(points), v, v)) + np.eye(v)

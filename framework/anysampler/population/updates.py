@@ -35,7 +35,7 @@ _UNDEFINED_KEPT = 24
 
 
 class SweptPopulation(PopulationProblem):
-    """With the `updates` that a Markov chain needs."""
+    """With the `updates` that a Markov chain needs. One evaluation is a likelihood for every person."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -142,7 +142,7 @@ class SweptPopulation(PopulationProblem):
         if count := int(memory["_undefined_count"][0]):
             self._require_defined(self.space.complete(values), memory["_undefined"], rng)
             note = f"`log_likelihood` was not a number at {count:,} points beyond the posterior."
-        for at in np.flatnonzero(memory["_unexhausted"])[:1]:
+        for at in np.flatnonzero(Guide.recall(memory).unexhausted)[:1]:
             doubt = (
                 f"for {self.model.over} {self.everyone.people[at].label}, {MORE_MODES}. Narrow the priors."
             )
