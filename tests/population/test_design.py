@@ -338,7 +338,7 @@ def test_an_effect_applies_to_the_rivals_that_have_its_parameter():
         ["a:mean", "a:sd"],
         ["a:mean", "b:mean", "b:age", "a:sd", "b:sd", "correlation"],
     ]
-    assert [set(it.table) for it in jobs] == [{"person", "y"}, {"person", "age", "x", "y"}]
+    assert [it.variant.model.effects for it in jobs] == [{}, {"b": "age"}]
 
 
 def test_a_sweep_splits_every_variants_people_into_the_same_cells():

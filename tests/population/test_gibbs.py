@@ -233,5 +233,5 @@ def test_a_sampler_of_the_whole_vector_takes_only_a_tiny_hierarchy(sampler):
 
 
 def test_an_sd_cannot_have_a_prior_that_allows_negative_values():
-    with pytest.raises(InputError, match="level:sd cannot be negative"):
+    with pytest.raises(InputError, match="level:sd: an sd cannot be negative"):
         population(Level(), {"y": levels(3, 1)}, {"level:sd": Normal(0.5, 0.5)})

@@ -26,7 +26,7 @@ def shortfall(space: Space, draws: Draws, wanted: int) -> tuple[float, str]:
         worst = int(nearness.argmin())
         if nearness[worst] < 1:
             found = f"has ESS {ess[worst]:.0f} and R-hat {rhat[worst]:.3f}"
-            needed = f"where {wanted} and {RHAT} are needed. Raise `max_steps`, reparameterise, or try smc."
+            needed = f"where {wanted} and {RHAT} are needed. Raise `max_steps`, or try another sampler."
             return float(
                 nearness[worst]
             ), f"{names[worst]} {'never moved,' if np.isnan(ess[worst]) else found} {needed}"

@@ -179,5 +179,5 @@ def _unsettled(kept: Params) -> str:
     """Ranks hide a few wild draws from a walker that arrived late, and those would ruin a mean or an sd."""
     early, late = np.array_split(kept[LOG_DENSITY], 2, axis=1)
     if late.size and early.min() < late.min() - np.ptp(late) - 5:
-        return "some early draws are far less likely than any later one. Raise `max_steps`, or use smc."
+        return "some early draws are far less likely than any later one. Raise `max_steps`."
     return ""

@@ -96,8 +96,6 @@ class Plan:
         count = sum(len(dataset.groups) for dataset in datasets)
         limits.require_at_most(limits.FITS, count, "fits", "Split the study.")
         found = _restricted(found, datasets, rivals)
-        # A population that has lost an effect may need fewer columns.
-        datasets = list(map(reading, found, sources, selections))
         for variant, dataset in zip(found, datasets, strict=True):
             _on_some_group(variant, dataset, _try if tried and not simulating else _build)
         if tried and not simulating:

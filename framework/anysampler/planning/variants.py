@@ -17,7 +17,7 @@ from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
 from anysampler.planning.config import Config
 from anysampler.population.model import Hierarchy
-from anysampler.population.problem import PopulationProblem
+from anysampler.population.updates import SweptPopulation
 from anysampler.registry import KINDS, registry
 from anysampler.user_files import forget_files, send_by_value
 
@@ -38,7 +38,7 @@ class Variant:
     """What ranks the study's variants, if they use a likelihood."""
 
     def problem(self, table: Table) -> TableProblem:
-        kind = PopulationProblem if isinstance(self.model, Hierarchy) else TableProblem
+        kind = SweptPopulation if isinstance(self.model, Hierarchy) else TableProblem
         return kind.build(self.model, table, self.discrepancy, self.priors, self.fixed)
 
     def named_parameters(self) -> dict[str, Collection[str]]:

@@ -11,8 +11,9 @@ from anysampler.core.arrays import Array, Params, Rng
 from anysampler.core.budget import Budget
 from anysampler.montecarlo.mixture import Mixture
 from anysampler.population.cloud import Cloud
-from anysampler.population.factors import Factors
+from anysampler.population.factors import Factors, joined
 from anysampler.population.pools import Knowledge
+from anysampler.population.precision import Size
 from anysampler.population.problem import PopulationProblem
 from anysampler.population.sampler import PopulationSampler
 from anysampler.population.surrogate import Correction, Surrogate, follow
@@ -52,13 +53,13 @@ class Guide(NamedTuple):
     def _learn(cls, problem: PopulationProblem, rng: Rng) -> "Guide":
         pilot = PopulationSampler()
         state = pilot.start(problem, rng)
-        while not state["effort"]:
+        while not Size(*state["size"]).thorough:
             state = pilot.step(problem, state, rng)
         # The default sampler searches for modes only where a pool is inefficient. Here everyone is searched.
         suspects = [it | {"efficiency": 0.0} for it in state["people"]]
-        state = pilot.step(problem, state | {"people": suspects, "effort": 0}, rng)
+        state = pilot.step(problem, state | {"people": suspects, "size": list(Size(thorough=True))}, rng)
         people, correction = [Knowledge(**it) for it in state["people"]], Correction(**state["correction"])
-        factors = Factors(*map(np.concatenate, zip(*(it.factor for it in people), strict=True)))
+        factors = joined([it.factor for it in people])
         z, _, _ = follow(state["z"], Surrogate(problem, factors, correction).log_density, _CLOUD, 0.3, rng)
         mixtures = [_mixture(it, len(problem.layout.varying)) for it in people]
         return cls(

@@ -83,7 +83,7 @@ class Weighed(NamedTuple):
     undefined: int = 0
 
 
-class _InNormal(Problem):
+class InNormal(Problem):
     """A person under a normal prior, whitened."""
 
     def __init__(self, person: Person, fixed: Params, mean: Array, root: Array) -> None:
@@ -117,7 +117,7 @@ class _InNormal(Problem):
 def fit_alone(
     priors: list[Prior], centre: Array, scales: Array, fixed: Params, item: tuple[Person, int]
 ) -> Alone:
-    rng, problem = np.random.default_rng(item[1]), _InNormal(item[0], fixed, centre, np.diag(1.2 * scales))
+    rng, problem = np.random.default_rng(item[1]), InNormal(item[0], fixed, centre, np.diag(1.2 * scales))
     if regular := _by_importance(problem, rng):
         z, weights, log_likelihood = regular
         factor, mixture = by_regression(z, log_likelihood, weights, scales), fit_mixture(z, weights, rng)
@@ -131,7 +131,7 @@ def fit_alone(
     return Alone(known, problem.budget.evaluations, Parts.of(mixture, apart, centre, problem.root, scales))
 
 
-def _by_importance(problem: _InNormal, rng: Rng) -> tuple[Array, Array, Array] | None:
+def _by_importance(problem: InNormal, rng: Rng) -> tuple[Array, Array, Array] | None:
     """Points, weights and log likelihoods from a t distribution that is refitted as the likelihood is
     tempered in; None if no such distribution fits."""
     d = len(problem.mean)
@@ -151,7 +151,7 @@ def _by_importance(problem: _InNormal, rng: Rng) -> tuple[Array, Array, Array] |
     return None
 
 
-def _has_valley(problem: _InNormal, mixture: Mixture) -> bool:
+def _has_valley(problem: InNormal, mixture: Mixture) -> bool:
     """Between the centre of the largest component and that of another. The last only spans the rest."""
     if len(mixture.shares) == 1:
         return False
@@ -165,7 +165,7 @@ def _by_moments(z: Array, weights: Array, mean: Array, covariance: Array, scales
     return by_moments(centre, root @ root.T, mean, covariance, scales)
 
 
-def _lone(problem: _InNormal, priors: list[Prior], z: Array, weights: Array) -> Array:
+def _lone(problem: InNormal, priors: list[Prior], z: Array, weights: Array) -> Array:
     """The median under the model's own priors, in place of the normal one."""
     own = sum(prior.log_density(x[:, None]) for prior, x in zip(priors, z.T, strict=True))
     weights = weights * normalised(own - problem.space.log_prior(problem.white(z)))
@@ -188,7 +188,7 @@ def weigh(
         covariance_root(integrand.means[some], np.full(len(some), 1 / len(some))),
     )
     covariance = (roots @ roots.swapaxes(1, 2)).mean(axis=0) + between @ between.T
-    problem = _InNormal(person, fixed, mean, 1.3 * np.linalg.cholesky(covariance))
+    problem = InNormal(person, fixed, mean, 1.3 * np.linalg.cholesky(covariance))
     known = _explored(problem, known, thorough, rng)
     z, log_q, log_normal = _pool(integrand, problem, known, size, rng)
     log_likelihood = problem.log_likelihood(problem.white(z))
@@ -214,7 +214,7 @@ def weigh(
     return Weighed(known, cost, log_marginal + level, error, draws, effective, undefined)
 
 
-def _explored(problem: _InNormal, known: Knowledge, thorough: bool, rng: Rng) -> Knowledge:
+def _explored(problem: InNormal, known: Knowledge, thorough: bool, rng: Rng) -> Knowledge:
     """A search for modes is dear, so it waits until the population is roughly known."""
     poor = known.efficiency < _IRREGULAR or bool(known.doubt)
     if thorough and known.searches < (_MOST_SEARCHES if poor else bool(known.explored)):
@@ -228,7 +228,7 @@ def _explored(problem: _InNormal, known: Knowledge, thorough: bool, rng: Rng) ->
 
 
 def _pool(
-    integrand: Integrand, problem: _InNormal, known: Knowledge, size: int, rng: Rng
+    integrand: Integrand, problem: InNormal, known: Knowledge, size: int, rng: Rng
 ) -> tuple[Array, Array, Array]:
     """Points, their log density, and their log density under the factor's posteriors alone."""
     mixture = Mixture.of(np.ones(1), problem.mean[None], problem.root[None])

@@ -23,6 +23,8 @@ class Size(NamedTuple):
     populations: int = 512
     pool: int = 512
     """For a usual person."""
+    thorough: bool = False
+    """Whether people are searched for modes, and the round may be the last."""
 
     def pools(self, people: Sequence[Knowledge]) -> list[int]:
         """More points for those whose pools are inefficient, or whose errors count most."""
@@ -56,9 +58,8 @@ class Precision(NamedTuple):
         for_people = 1.5 * _FEWEST_POINTS / max(min(it.effective for it in found), 1)
         pool = last.pool * max(2.4 * self.wanted * self.noise, min(for_people, 2))
         most = _LEAST_POOL * min(8 * self.wanted / 600, 3 * max(1, last.pool / _LEAST_POOL))
-        return Size(
-            int(min(populations, 2 * max(least, last.populations))), int(np.clip(pool, _LEAST_POOL, most))
-        )
+        populations = min(populations, 2 * max(least, last.populations))
+        return Size(int(populations), int(np.clip(pool, _LEAST_POOL, most)), thorough=True)
 
     def doubt(self, found: Sequence[Weighed], names: Sequence[str]) -> str:
         poor = [pair for pair in zip(found, names, strict=True) if _cause(pair[0])]

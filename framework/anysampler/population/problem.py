@@ -50,15 +50,10 @@ class PopulationProblem(TableProblem):
         self.constants = self.model.constants(space.fixed)
         self.covariates = np.column_stack([it.between for one in layout.coordinates for it in one.effects])
         """``(people, effects)``."""
-        plausible = self.hyper.sample(np.random.default_rng(0), 500)
         for name in (it.name(it.sd) for it in layout.varying):
             if name in space.fixed and not space.fixed[name].all():
                 raise InputError(
                     f"[fixed]: for {name} = 0, list the parameter under `shared` in [population]."
-                )
-            if (plausible[name] < 0).any():
-                raise InputError(
-                    f"[priors]: {name} cannot be negative, so give it a prior such as HalfNormal."
                 )
 
     @classmethod

@@ -47,7 +47,7 @@ class Rounds(NamedTuple):
     """Where the last round's populations lay."""
     modes: State | None
     correction: State | None = None
-    size: list[int] = list(_SMALL)
+    size: list[Any] = list(_SMALL)
     """Of the next round."""
     history: list[float] = []
     result: State | None = None
@@ -97,12 +97,12 @@ class PopulationSampler(Sampler):
             history=[*now.history, precision.effective / size.populations],
         )
         if (
-            size != _SMALL
+            size.thorough
             or now.history[-1] > _EVEN
             or len(now.history) >= min(_MOST_SMALL_ROUNDS, self.rounds - 1)
         ):
             now = now._replace(size=list(precision.next_size(size, found)))
-        if size == _SMALL and len(now.history) < self.rounds:
+        if not size.thorough and len(now.history) < self.rounds:
             return now._asdict()
         names = [f"{problem.model.over} {it.label}" for it in problem.everyone.people]
         unmixed = "the population's draws did not mix. Simplify it, or use gibbs." * (not batch.mixed)
@@ -135,9 +135,9 @@ def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], siz
     """Draws of the surrogate and, in a large round, as many from the modes of any scan."""
     correction = Correction(**now.correction) if now.correction else None
     target = Surrogate(problem, joined([it.factor for it in people]), correction).log_density
-    z, logs, mixed = follow(now.z, target, size.populations, 0.4 if size == _SMALL else 0.2, rng)
+    z, logs, mixed = follow(now.z, target, size.populations, 0.2 if size.thorough else 0.4, rng)
     normaliser = cache(lambda: Bridge(z, rng).estimate(target, 2000, rng))
-    if size == _SMALL or not now.modes:
+    if not size.thorough or not now.modes:
         return _Batch(z, logs, normaliser, mixed)
     modes = Mixture(**now.modes)
     others = modes.sample(len(z), rng)
@@ -162,7 +162,7 @@ def _weighed(
 ) -> list[Weighed]:
     scales = np.array([it.link.scale for it in problem.layout.coordinates])
     blurred = Blurred.of(problem.populations(p), problem.covariates, scales, size.populations)
-    work = partial(weigh, blurred, scales, problem.constants, size != _SMALL)
+    work = partial(weigh, blurred, scales, problem.constants, size.thorough)
     return list(
         _each(problem, work, [problem.everyone.people, problem.covariates, people, size.pools(people)], rng)
     )

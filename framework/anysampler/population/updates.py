@@ -24,7 +24,7 @@ from anysampler.montecarlo.tempering import MORE_MODES
 from anysampler.montecarlo.weights import log_sum
 from anysampler.population.guide import Guide
 from anysampler.population.pooled import Pooled
-from anysampler.population.pools import _InNormal
+from anysampler.population.pools import InNormal
 from anysampler.population.problem import PopulationProblem
 from anysampler.population.surrogate import Surrogate
 from anysampler.population.tries import Subject, Tried, carry_person, choose, move_person, start_person
@@ -155,6 +155,6 @@ class SweptPopulation(PopulationProblem):
         deviations = (root @ rng.standard_normal((*root.shape[:2], 1)))[:, :, 0]
         for at in np.flatnonzero(~np.isnan(undefined[:, -1, 0])):
             prior = covariance_root(self.covariates[at] @ effects + deviations, np.full(len(z), 1 / len(z)))
-            problem = _InNormal(self.everyone.people[at], self.constants, *prior)
+            problem = InNormal(self.everyone.people[at], self.constants, *prior)
             problem.returns.add_undefined(problem.white(undefined[at, ~np.isnan(undefined[at, :, 0])]))
             require_defined(problem, Draws(problem.white(z[:, at])), rng)

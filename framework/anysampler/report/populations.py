@@ -31,7 +31,7 @@ class Fitted:
         self.fit, self.label = fit, ", ".join(fit.labels[name] for name in names)
         settings = results.manifest["variants"][fit.variant]["population"]
         self.over: str = settings["over"]
-        self.design = Design(Table(fit.table), self.over, settings["effects"])
+        self.design = Design(Table(fit.table), self.over, settings["effects"], settings["cells"])
         links = (fit.resolved or results.models.of(fit).options())["links"]
         self.layout = Layout(links, settings["shared"], self.design)
 

@@ -17,7 +17,7 @@ from anysampler.core.errors import unknown
 from anysampler.core.table import Table
 from anysampler.fitting.fit import Fit
 from anysampler.planning.figures import Predictive
-from anysampler.population.design import variables_of
+from anysampler.population.formulas import variables_of
 from anysampler.population.model import Hierarchy
 from anysampler.report.axes import Axis, bars_of, categories, varies
 from anysampler.report.quantities import finite
