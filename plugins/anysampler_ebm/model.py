@@ -50,6 +50,7 @@ class EventBased(Model):
 
     response = ("measurement",)
     default_sampler = "gibbs"
+    default_metric = "elpd_loo"
 
     biomarkers: list[str] | None = option(None, "the biomarker columns of a wide table")
     groups: dict[Literal["healthy", "diseased", "unknown"], list[str]] | None = option(
@@ -166,6 +167,11 @@ class EventBased(Model):
             return own.log_likelihood(draws)
         # A draw stands for its mirror image too, which keeps the evidence whole.
         return np.where(runs_backward(own, draws), -np.inf, own.log_likelihood(draws) + np.log(2))
+
+    def terms(self, p: Params, data: Data) -> Array:
+        """One for each participant, in the order in which the table first names them."""
+        own = _measured(data)
+        return own.terms(own.draws(p))[:, own.cohort.as_listed]
 
     def simulate(self, p: Params, data: Data, rng: Rng) -> Any:
         own = _own(data)

@@ -50,8 +50,8 @@ class Standardised:
             (*bounds[:-1], staged),
             staged,
         )
-        self.log_constant = self.measured.sum(axis=1) @ np.log((1 - outliers) / (_ROOT_TWO_PI * self.spread))
-        """What the kernels leave out of the log likelihood."""
+        self.log_constants = np.log((1 - outliers) / (_ROOT_TWO_PI * self.spread)) @ self.measured
+        """What the kernels leave out of each participant's log likelihood."""
 
     def standardise(self, values: Array) -> Array:
         return (values - self.centre[:, None]) / self.spread[:, None]
@@ -89,8 +89,16 @@ class Standardised:
         from anysampler_ebm.kernels.likelihood import evaluate
 
         # NaN comes only from a standard deviation that rounded to 0 or infinity.
-        result = evaluate(self.cells, draws, np.empty((0, 0, 0))) + self.log_constant
+        result = evaluate(self.cells, draws, np.empty((0, 0, 0)), np.empty((0, 0))) + self.log_constants.sum()
         return np.where(np.isnan(result), -np.inf, result)
+
+    def terms(self, draws: KernelParams) -> Array:
+        """(draws, participants)."""
+        from anysampler_ebm.kernels.likelihood import evaluate
+
+        terms = np.empty((len(draws.sequence), len(self.cohort.kinds)))
+        evaluate(self.cells, draws, np.empty((0, 0, 0)), terms)
+        return np.where(np.isnan(terms), -np.inf, terms + self.log_constants)
 
     def stage_probabilities(self, draws: KernelParams) -> Array:
         """(draws, stages, participants)."""
@@ -98,7 +106,7 @@ class Standardised:
 
         probabilities = np.zeros((len(draws.sequence), len(self.z) + 1, len(self.cohort.kinds)))
         probabilities[:, 0] = 1
-        evaluate(self.cells, draws, probabilities)
+        evaluate(self.cells, draws, probabilities, np.empty((0, 0)))
         return probabilities
 
     def outlier_probabilities(self, draws: KernelParams) -> Array:

@@ -48,6 +48,7 @@ def test_likelihood_and_stages_follow_the_equations(outliers, stage_prior, narro
     )
     totals = logsumexp(joint, axis=2, keepdims=True)
     np.testing.assert_allclose(problem.log_likelihood(p), totals.sum(axis=(1, 2)), rtol=1e-10)
+    np.testing.assert_allclose(problem.terms(p), totals[:, :, 0], rtol=1e-9)
     stages = problem.model.prediction_table(p, problem.data)
     found = np.column_stack([stages[f"p{k}"] for k in range(11)])
     np.testing.assert_allclose(

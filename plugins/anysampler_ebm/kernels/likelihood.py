@@ -126,8 +126,11 @@ def weigh_stages(cells: Cells, chain: Chain) -> float:
 
 
 @entry
-def evaluate(cells: Cells, draws: KernelParams, probabilities: Array) -> Array:
-    """Each draw's log likelihood, less a constant. Fills ``probabilities[draw, stage, j]``, unless empty."""
+def evaluate(cells: Cells, draws: KernelParams, probabilities: Array, terms: Array) -> Array:
+    """Each draw's log likelihood, less a constant.
+
+    Fills ``probabilities[draw, stage, j]`` and ``terms[draw, j]``, unless they are empty.
+    """
     result = np.empty(len(draws.sequence))
     for i in range(len(result)):
         chain = new_chain(draws, i, cells.z.shape[1])
@@ -139,4 +142,7 @@ def evaluate(cells: Cells, draws: KernelParams, probabilities: Array) -> Array:
         for k in range(probabilities.shape[1]):
             for j in range(cells.staged):
                 probabilities[i, k, j] = chain.terms[k, j]
+        for j in range(terms.shape[1]):
+            total = chain.totals[j]
+            terms[i, j] = ceilings + (math.log(total) if total > FLOOR else exact_total(cells, chain, j))
     return result
