@@ -6,9 +6,9 @@ import numpy as np
 
 from anysampler import Array, Params, Rng
 from anysampler_ebm.cohort import HEALTHY
+from anysampler_ebm.design import effect_of
 from anysampler_ebm.direction import turn_forward
-from anysampler_ebm.kernels.sweep import sweep
-from anysampler_ebm.layout import Free, Hyperparameters
+from anysampler_ebm.layout import RATES, Free, Further, Hyperparameters, KernelParams
 from anysampler_ebm.stage_priors import SHARES, WEIGHTS
 from anysampler_ebm.standardised import Standardised
 
@@ -16,6 +16,7 @@ from anysampler_ebm.standardised import Standardised
 SWEEPS_A_STEP = 8
 
 _MOST_SEARCHES, _TRIES, _SWEEPS_A_TRY = 8, 3, 40
+_TRIES_A_SUBTYPE, _SWEEPS_A_HEAT, _FINALISTS, _LOOKS, _SWEEPS_A_LOOK = 4, 24, 3, 20, 4
 _ENOUGH_HEALTHY = 10
 _FIRST_SHARE = 0.1
 
@@ -25,10 +26,10 @@ def advance(
 ) -> Params:
     """`fold` turns any draw that runs backward into its mirror image."""
     draws = data.draws(p)
-    sweep(data.cells, draws, hyper, _flags(free), SWEEPS_A_STEP, rng)
+    _sweep(data, draws, hyper, free, SWEEPS_A_STEP, rng)
     if fold:
         turn_forward(data, draws)
-    return {name: values for name, values in data.params(draws).items() if name in free}
+    return {name: values for name, values in data.design.params(draws).items() if name in free}
 
 
 def start(
@@ -44,22 +45,79 @@ def start(
 
     The many walkers of an ensemble share searches with their neighbours, and then move apart.
     """
-    searches, splits = min(n, _MOST_SEARCHES), _splits(data)
-    tries, z = searches * len(splits), data.clipped()
-    guess = {"order": rng.random((tries, len(z))), "theta_sd": data.spread, "phi_sd": data.spread}
-    for name, members in (("theta_mean", ~splits), ("phi_mean", splits)):
-        means = members @ z.T / np.maximum(members.sum(axis=1, keepdims=True), 1)
-        guess[name] = np.tile(data.centre + data.spread * means, (searches, 1))
-    guess |= {name: np.full((tries, 1), _FIRST_SHARE) for name in SHARES if name in names}
-    draws = data.draws(guess | {name: values.repeat(tries, axis=0) for name, values in known.items()})
-    free = _flags(set(names) - known.keys())
-    sweep(data.cells, draws, hyper, free, _SWEEPS_A_TRY, rng)
-    best = data.log_likelihood(draws).reshape(searches, -1).argmax(axis=1) + len(splits) * np.arange(searches)
-    draws = draws.take(best[np.arange(n) * searches // n])
-    sweep(data.cells, draws, hyper, free, 4, rng)
+    design, searches, free = data.design, min(n, _MOST_SEARCHES), set(names) - known.keys()
+    splits = _splits(data, _TRIES if design.subtypes == 1 else _TRIES_A_SUBTYPE * design.subtypes)
+    guess = _guess(data, np.tile(splits, (searches, 1)), names, rng)
+    draws = data.draws(guess | {name: x.repeat(searches * len(splits), axis=0) for name, x in known.items()})
+    rounds = [(1, _SWEEPS_A_TRY, 1)]
+    if design.subtypes > 1:  # Their modes can differ by less than one draw's log likelihood varies.
+        rounds = [(1, _SWEEPS_A_HEAT, _FINALISTS), (_LOOKS, _SWEEPS_A_LOOK, 1)]
+    for looks, sweeps, kept in rounds:
+        scores = np.zeros(len(draws.sequence))
+        for _ in range(looks):
+            _sweep(data, draws, hyper, free, sweeps, rng)
+            scores += data.log_likelihood(draws)
+        ranked = np.argsort(-scores.reshape(searches, -1), kind="stable")
+        draws = draws.take((ranked[:, :kept] + ranked.shape[1] * np.arange(searches)[:, None]).ravel())
+    draws = draws.take(np.arange(n) * searches // n)
+    if design.mirrors and design.subtypes > 1 and not known:
+        turn_forward(data, draws)
+    _sweep(data, draws, hyper, free, 4, rng)
     if fold:
         turn_forward(data, draws)
-    return {name: values for name, values in data.params(draws).items() if name in names}
+    return {name: values for name, values in data.design.params(draws).items() if name in names}
+
+
+def _sweep(
+    data: Standardised,
+    draws: KernelParams,
+    hyper: Hyperparameters,
+    free: Collection[str],
+    sweeps: int,
+    rng: Rng,
+) -> None:
+    design = data.design
+    if design.mirrors and design.subtypes == 1:
+        from anysampler_ebm.kernels.sweep import sweep
+
+        if design.plain:
+            return sweep(data.cells, draws, hyper, _flags(free), sweeps, rng)
+        # Given the covariates' effects, the rest is a plain model, whose moves reach further.
+        for at, shifts in enumerate(data.shifts(draws)):
+            cells = data.cells._replace(z=data.cells.z - shifts)
+            sweep(cells, draws.take(slice(at, at + 1)), hyper, _flags(free), sweeps // 2, rng)
+        sweeps -= sweeps // 2
+    from anysampler_ebm.kernels.general import state
+    from anysampler_ebm.kernels.general.sweep import sweep as general_sweep
+
+    further = Further(
+        "subtype_shares" in free,
+        np.array([effect_of(name) in free for name in design.covariates], bool),
+        tuple(name in free for name in RATES),
+        np.isin(
+            range(len(design.markers)), [at for at, it in design.ordinals.items() if it.parameter in free]
+        ),
+        design.score_weights,
+    )
+    work = state.Work.sized(data.records, draws)
+    general_sweep(data.records, draws, work, hyper, _flags(free), further, sweeps, rng)
+
+
+def _guess(data: Standardised, splits: Array, names: Collection[str], rng: Rng) -> Params:
+    """Random orders, and for each guess at who is healthy, the means on either side."""
+    design, tries = data.design, len(splits)
+    (centre, spread), z = design.scales[:, design.mixtures], data.clipped()[design.mixtures]
+    guess = {"order": design.order_prior().sample(rng, tries), "theta_sd": spread, "phi_sd": spread}
+    for name, members in (("theta_mean", ~splits), ("phi_mean", splits)):
+        guess[name] = centre + spread * (members @ z.T) / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    guess |= {name: np.full((tries, 1), _FIRST_SHARE) for name in SHARES if name in names}
+    guess |= {name: np.full((tries, 1), 0.5 / (design.gap or 1)) for name in RATES if name in names}
+    guess |= {effect_of(name): np.zeros(1) for name in design.covariates}
+    guess |= {
+        it.parameter: it.score_weights / it.score_weights.sum(axis=1)[:, None]
+        for it in design.ordinals.values()
+    }
+    return guess | {"subtype_shares": np.full((tries, design.subtypes), 1 / design.subtypes)}
 
 
 def _flags(free: Collection[str]) -> Free:
@@ -75,11 +133,11 @@ def _flags(free: Collection[str]) -> Free:
     )
 
 
-def _splits(data: Standardised) -> Array:
+def _splits(data: Standardised, tries: int) -> Array:
     """For each try, a guess at who is healthy: the labelled, or if those are few, either end of the data."""
     healthy = data.cohort.kinds == HEALTHY
     if healthy.sum() >= _ENOUGH_HEALTHY:
-        return np.array([healthy] * _TRIES)
+        return np.array([healthy] * tries)
     z = data.clipped()
     side = np.linalg.eigh(z @ z.T).eigenvectors[:, -1] @ z > 0
-    return np.array([healthy, side, ~side] * _TRIES)
+    return np.array([healthy, side, ~side] * tries)

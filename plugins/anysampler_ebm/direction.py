@@ -21,5 +21,5 @@ def runs_backward(data: Standardised, draws: KernelParams) -> Array:
 
 def turn_forward(data: Standardised, draws: KernelParams) -> None:
     backward = np.flatnonzero(runs_backward(data, draws))
-    draws.sequence[backward] = draws.sequence[backward, ::-1]
+    draws.sequence[backward] = draws.sequence[backward, :, ::-1]
     draws.normals[backward] = draws.normals[backward, :, ::-1]

@@ -7,6 +7,10 @@ from anysampler import Array
 PHI, THETA = 0, 1
 MEAN, SD = 0, 1
 AT_ZERO, PAST_ZERO = 0, 1
+MIXTURE, ZSCORE, ORDINAL = range(3)
+RATES = ("rate", "preclinical_rate")
+RATE_SHAPES = (1.0, 0.5)
+"""Of the rates' gamma priors, whose scale is one stage in a typical gap."""
 NORMALS = {"theta_mean": (THETA, MEAN), "theta_sd": (THETA, SD), "phi_mean": (PHI, MEAN), "phi_sd": (PHI, SD)}
 
 
@@ -25,17 +29,51 @@ class Cells(NamedTuple):
     """How many can be past stage 0: everyone, or all but the healthy."""
 
 
+class Records(NamedTuple):
+    """Measurements as in `Cells`, by biomarker and record: each participant's first visit, and then the rest.
+
+    An ordinal biomarker's `z` counts its scores from 0.
+    """
+
+    z: Array
+    stray: Array
+    log_stray: Array
+    bounds: tuple[int, ...]
+    """Where each kind of participant's first visits begin, and then where the later visits do."""
+    kinds: Array
+    """Each biomarker's: `MIXTURE`, `ZSCORE` or `ORDINAL`."""
+    first: Array
+    """How many events belong to the biomarkers before each, and then to all."""
+    knots: Array
+    """By biomarker: 0, a z-score's levels, and its end value."""
+    covariates: Array
+    person: Array
+    previous: Array
+    """The record of the visit before, which is always an earlier one."""
+    gaps: Array
+    """The time since then, in typical gaps."""
+    pace: Array
+    """Which of `RATES` held meanwhile."""
+
+
 class KernelParams(NamedTuple):
     """A batch of parameters."""
 
     sequence: Array
-    """The biomarkers, from first to last."""
+    """By subtype, each event's biomarker, from first to last."""
     normals: Array
     """By biomarker, `PHI` or `THETA`, and `MEAN` or `SD`."""
     shares: Array
     """By kind of participant, the chances of being `AT_ZERO` and `PAST_ZERO`."""
     weights: Array
     """By kind of participant, the chances of stages 1 to N for someone past stage 0."""
+    subtype_shares: Array
+    chances: Array
+    """By biomarker, an ordinal one's level, and the score that is observed."""
+    effects: Array
+    """By covariate and biomarker."""
+    rates: Array
+    """`RATES`, in stages a typical gap."""
 
     def take(self, index: Array | slice) -> "KernelParams":
         return KernelParams(*(part[index] for part in self))
@@ -65,3 +103,13 @@ class Free(NamedTuple):
     shares: tuple[bool, ...]
     """By kind of participant, as are the weights."""
     weights: tuple[bool, ...]
+
+
+class Further(NamedTuple):
+    """Which may move of the parameters that one order of mixtures lacks, and the prior of `chances`."""
+
+    subtype_shares: bool
+    effects: Array
+    rates: tuple[bool, ...]
+    chances: Array
+    score_weights: Array

@@ -19,9 +19,15 @@ def from_measurements(name: str, values: Array) -> list[float]:
         raise InputError(
             f"biomarker {name!r} is constant, at {values[0]:g}, so it marks no event. Leave it out."
         )
+    values = values[usual(values)]
+    return [float(values.mean()), float(values.std())]
+
+
+def usual(values: Array) -> Array:
+    """Which are not wild."""
     distances = np.abs(values - np.median(values))
-    usual = values[distances <= _WILD * np.quantile(distances[distances > 0], 0.95, method="lower")]
-    return [float(usual.mean()), float(usual.std())]
+    limit = np.quantile(distances[distances > 0], 0.95, method="lower") if distances.any() else 0
+    return distances <= _WILD * limit
 
 
 def from_distributions(known: Mapping[str, Array]) -> list[list[float]]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from anysampler import Array, Params, Rng
+from anysampler import Array, Rng
+from anysampler_ebm.biomarkers import choose
 from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN
-from anysampler_ebm.layout import AT_ZERO
+from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, KernelParams
 from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY
-from anysampler_ebm.standardised import OUTLIER_WIDTH, Standardised
+from anysampler_ebm.standardised import Standardised
 
 # Summaries see standardised values cut off here, or one outlier would decide the distance.
 _CUT = 5.0
@@ -14,30 +15,40 @@ _CUT = 5.0
 _FEWEST_PAIRED = 10
 
 
-def simulate(data: Standardised, p: Params, rng: Rng) -> Array:
-    """(batch, biomarkers, participants), given each participant's label."""
-    draws, kinds = data.draws(p), data.cohort.kinds
-    uniform = rng.random((2, len(draws.weights), len(kinds)))
-    stages = 1 + (uniform[0][:, :, None] >= draws.weights[:, :, :-1].cumsum(axis=2)[:, kinds]).sum(axis=2)
-    stages[uniform[1] < draws.shares[:, kinds, AT_ZERO]] = 0
-    abnormal = p["order"][:, :, None] <= stages[:, None]
-    mean, sd = (
-        np.where(abnormal, p[f"theta_{moment}"][:, :, None], p[f"phi_{moment}"][:, :, None])
-        for moment in ("mean", "sd")
-    )
-    values = mean + sd * rng.standard_normal(mean.shape)
-    stray = np.nonzero(rng.random(values.shape) < data.outliers)
-    marker = stray[1]
-    values[stray] = data.centre[marker] + OUTLIER_WIDTH * data.spread[marker] * rng.standard_cauchy(
-        len(marker)
-    )
+def simulate(data: Standardised, draws: KernelParams, rng: Rng) -> Array:
+    """(batch, biomarkers, records), given the labels, covariates and times."""
+    design, shifts = data.design, data.shifts(draws)
+    progress = design.progress(draws, *_courses(data, draws, rng))
+    values = np.empty((len(shifts), *data.z.shape))
+    for at, it in enumerate(design.markers):
+        z = it.draw(draws, at, progress[at], rng) + shifts[:, at]
+        stray = rng.random(z.shape) < design.outliers
+        z[stray] = it.draw_outliers(stray.sum(), rng)
+        values[:, at] = it.restore(z)
     return values
+
+
+def _courses(data: Standardised, draws: KernelParams, rng: Rng) -> tuple[Array, Array]:
+    """Subtypes and stages, as (batch, records)."""
+    cohort, people = data.cohort, data.cohort.people
+    chances = np.dstack([draws.shares[:, :, AT_ZERO], draws.shares[:, :, PAST_ZERO, None] * draws.weights])
+    subtypes = choose(draws.subtype_shares[:, None].repeat(people, axis=1), rng)[:, cohort.person]
+    stages = choose(chances[:, cohort.kinds[:people]], rng)[:, cohort.person]
+    if people < len(cohort.person):
+        # A participant's later visits lie side by side, so their advance is a difference of running totals.
+        counts = rng.poisson(np.fmin(draws.rates[:, data.records.pace] * data.records.gaps, 1e6)).cumsum(
+            axis=1
+        )
+        later = np.arange(people, len(cohort.person))
+        before = np.maximum.accumulate(np.where(cohort.previous[later] < people, later - 1, 0))
+        stages[:, later] += counts[:, later] - counts[:, before]
+    return subtypes, stages.clip(max=data.design.events)
 
 
 def summarise(data: Standardised, values: Array) -> Array:
     """For each kind of participant, the biomarkers' means and sds; and unless held at 0, correlations."""
     z, summaries = data.standardise(values).clip(-_CUT, _CUT), []
-    first, second = np.triu_indices(len(data.spread), 1)
+    first, second = np.triu_indices(len(data.z), 1)
     for kind in (HEALTHY, DISEASED, UNKNOWN):
         members = data.cohort.kinds == kind
         measured = data.measured[:, members]
@@ -48,7 +59,7 @@ def summarise(data: Standardised, values: Array) -> Array:
         products = deviations @ deviations.swapaxes(1, 2)
         norms = np.sqrt(products.diagonal(axis1=1, axis2=2))
         summaries += [mean[:, counts > 0], (norms / np.sqrt(n))[:, counts > 1]]
-        if kind != HEALTHY or data.stage_prior not in HOLD_THE_HEALTHY:
+        if kind != HEALTHY or data.design.stage_prior not in HOLD_THE_HEALTHY:
             correlations = products[:, first, second] / (norms[:, first] * norms[:, second] + 1e-12)
             summaries.append(correlations[:, np.minimum(counts[first], counts[second]) >= _FEWEST_PAIRED])
     return np.hstack(summaries)

@@ -57,13 +57,13 @@ def priors(names: Collection[str], concentration: float, events: int) -> dict[st
     return {name: every[name] for name in names}
 
 
-def to_arrays(choice: StagePrior, p: Params, pooled: bool) -> tuple[Array, Array]:
+def to_arrays(choice: StagePrior, p: Params, events: int, pooled: bool) -> tuple[Array, Array]:
     """The shares and weights of `KernelParams`.
 
     The unlabelled, if they have no weights of their own, take those of the diseased; or if `pooled`, those of
     whoever is past stage 0 in an even mix of the healthy and the diseased.
     """
-    batch, events = p["order"].shape
+    batch = len(p["order"])
     shares, weights = np.empty((batch, 3, 2)), np.empty((batch, 3, events))
     shares[:] = 1 / (events + 1), events / (events + 1)
     if choice != "classic":

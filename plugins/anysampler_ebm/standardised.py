@@ -1,120 +1,145 @@
-"""A cohort in standard units, and the way between the model's parameters and the kernels' draws."""
+"""A cohort in standard units, and its likelihood."""
 
-import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from anysampler import Array, InputError, Params
-from anysampler_ebm import stage_priors
+from anysampler import Array, InputError, Params, Rng
+from anysampler_ebm.biomarkers import choose
 from anysampler_ebm.cohort import HEALTHY, UNKNOWN, Cohort
-from anysampler_ebm.kernels.normal import density
-from anysampler_ebm.layout import MEAN, NORMALS, PHI, SD, THETA, Cells, KernelParams
-from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY, StagePrior
+from anysampler_ebm.design import Design
+from anysampler_ebm.layout import Cells, KernelParams, Records
+from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY
 
-OUTLIER_WIDTH = 3.0
-"""The scale of the Cauchy distribution of outliers, in standard units."""
-
-_ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _FURTHEST, _MISSING = 1e30, 1e50
 
 
 class Standardised:
     """`fitted` is the cohort that the parameters were learnt from, if that is another."""
 
-    def __init__(
-        self,
-        cohort: Cohort,
-        scales: Array,
-        outliers: float,
-        stage_prior: StagePrior,
-        fitted: Cohort | None = None,
-    ) -> None:
-        self.cohort, self.scales, self.outliers, self.stage_prior = cohort, scales, outliers, stage_prior
-        self.fitted = fitted
-        self.centre, self.spread = scales.T
+    def __init__(self, cohort: Cohort, design: Design, fitted: Cohort | None = None) -> None:
+        self.cohort, self.design, self.fitted = cohort, design, fitted
         self.z = self.standardise(cohort.values)
-        self.measured = ~np.isnan(self.z)
-        if (wild := np.abs(self.z) > _FURTHEST).any():
-            marker, person = np.argwhere(wild)[0]
-            raise InputError(
-                f"participant {str(cohort.participants[person])!r} has {cohort.values[marker, person]:g} for "
-                f"{cohort.biomarkers[marker]!r}. If that is a code, list it in `missing` under [data]."
-            )
-        cauchy = 1 / (np.pi * OUTLIER_WIDTH * (1 + np.square(self.z / OUTLIER_WIDTH)))
-        bounds = np.searchsorted(cohort.kinds, range(4)).tolist()
-        staged = bounds[HEALTHY if stage_prior in HOLD_THE_HEALTHY else -1]
+        self.measured = ~np.isnan(cohort.values)
+        self._require_readable()
+        centre, spread = np.reshape([*design.covariates.values()], (-1, 2)).T
+        self.covariates = (cohort.covariates - centre[:, None]) / spread[:, None]
+        stray = np.array([it.outlier_density(z) for it, z in zip(design.markers, self.z, strict=True)])
+        bounds = np.searchsorted(cohort.kinds[: cohort.people], range(4)).tolist()
+        staged = bounds[HEALTHY if design.stage_prior in HOLD_THE_HEALTHY else -1]
         self.cells = Cells(
             np.where(self.measured, self.z, _MISSING),
-            np.where(self.measured, outliers / (1 - outliers) * _ROOT_TWO_PI * cauchy, 1.0),
+            np.where(self.measured, design.outliers / (1 - design.outliers) * stray, 1.0),
             (*bounds[:-1], staged),
             staged,
         )
-        self.log_constants = np.log((1 - outliers) / (_ROOT_TWO_PI * self.spread)) @ self.measured
+        by_record = np.log([(1 - design.outliers) / it.unit for it in design.markers]) @ self.measured
+        self.log_constants = np.bincount(cohort.person, by_record)
         """What the kernels leave out of each participant's log likelihood."""
 
+    def _require_readable(self) -> None:
+        cohort = self.cohort
+        if (wild := self.measured & ~(np.abs(self.z) <= _FURTHEST)).any():
+            marker, record = np.argwhere(wild)[0]
+            ordinal = self.design.ordinals.get(marker)
+            scores = (
+                f", whose `levels` are {', '.join(f'{it:g}' for it in ordinal.levels)}" if ordinal else ""
+            )
+            raise InputError(
+                f"participant {str(cohort.participants[record])!r} has {cohort.values[marker, record]:g} for "
+                f"{cohort.biomarkers[marker]!r}{scores}. If that is a code, "
+                "list it in `missing` under [data]."
+            )
+
+    @cached_property
+    def records(self) -> Records:
+        cohort, design, cells = self.cohort, self.design, self.cells
+        with np.errstate(divide="ignore"):
+            log_stray = np.log(cells.stray)
+        return Records(
+            cells.z,
+            cells.stray,
+            log_stray,
+            (*cells.bounds[:-1], cohort.people),
+            design.kinds,
+            design.first,
+            design.knots,
+            np.ascontiguousarray(self.covariates),
+            cohort.person,
+            cohort.previous,
+            cohort.gaps / (design.gap or 1),
+            ((cohort.kinds == HEALTHY) & (design.stage_prior != "classic")).astype(np.int64),
+        )
+
     def standardise(self, values: Array) -> Array:
-        return (values - self.centre[:, None]) / self.spread[:, None]
+        return np.stack(
+            [it.standardise(values[..., at, :]) for at, it in enumerate(self.design.markers)], axis=-2
+        )
 
     def clipped(self) -> Array:
         """Standardised values for rough guesses, which neither a gap nor a wild value can sway."""
         return np.nan_to_num(self.z).clip(-4, 4)
 
+    def shifts(self, draws: KernelParams) -> Array:
+        """(draws, biomarkers, records): the covariates' effects."""
+        if not self.design.covariates:
+            return np.zeros((*draws.normals.shape[:2], 1))
+        return draws.effects.swapaxes(1, 2) @ self.covariates
+
     def for_prediction(self, cohort: Cohort) -> "Standardised":
-        return Standardised(cohort, self.scales, self.outliers, self.stage_prior, self.cohort)
+        return Standardised(cohort, self.design, self.cohort)
 
     def without_labels(self) -> "Standardised":
         return self.for_prediction(replace(self.cohort, kinds=np.full_like(self.cohort.kinds, UNKNOWN)))
 
     def draws(self, p: Params) -> KernelParams:
-        normals = np.empty((*p["order"].shape, 2, 2))
-        for name, (side, moment) in NORMALS.items():
-            normals[:, :, side, moment] = p[name]
-        normals[..., MEAN] -= self.centre[:, None]
-        normals /= self.spread[:, None, None]
-        pooled = self.fitted is not None and UNKNOWN not in self.fitted.kinds
-        sequence = np.ascontiguousarray(p["order"].argsort(axis=1), np.int64)
-        return KernelParams(sequence, normals, *stage_priors.to_arrays(self.stage_prior, p, pooled))
-
-    def params(self, draws: KernelParams) -> Params:
-        normals = draws.normals * self.spread[:, None, None]
-        normals[..., MEAN] += self.centre[:, None]
-        return {
-            "order": draws.sequence.argsort(axis=1) + 1,
-            **{name: normals[:, :, side, moment] for name, (side, moment) in NORMALS.items()},
-            **stage_priors.to_params(draws.shares, draws.weights),
-        }
+        fitted = self.fitted
+        return self.design.draws(p, fitted is not None and UNKNOWN not in fitted.kinds[: fitted.people])
 
     def log_likelihood(self, draws: KernelParams) -> Array:
+        if not self.design.plain:
+            return self.terms(draws).sum(axis=1)
         from anysampler_ebm.kernels.likelihood import evaluate
 
-        # NaN comes only from a standard deviation that rounded to 0 or infinity.
-        result = evaluate(self.cells, draws, np.empty((0, 0, 0)), np.empty((0, 0))) + self.log_constants.sum()
-        return np.where(np.isnan(result), -np.inf, result)
+        result = evaluate(self.cells, draws, np.empty((0, 0, 0)), np.empty((0, 0)))
+        return _defined(result + self.log_constants.sum())
 
     def terms(self, draws: KernelParams) -> Array:
         """(draws, participants)."""
-        from anysampler_ebm.kernels.likelihood import evaluate
+        terms = np.empty((len(draws.sequence), self.cohort.people))
+        self._evaluate(draws, terms, np.empty((0, 1, 0, 0)))
+        return _defined(terms + self.log_constants)
 
-        terms = np.empty((len(draws.sequence), len(self.cohort.kinds)))
-        evaluate(self.cells, draws, np.empty((0, 0, 0)), terms)
-        return np.where(np.isnan(terms), -np.inf, terms + self.log_constants)
-
-    def stage_probabilities(self, draws: KernelParams) -> Array:
-        """(draws, stages, participants)."""
-        from anysampler_ebm.kernels.likelihood import evaluate
-
-        probabilities = np.zeros((len(draws.sequence), len(self.z) + 1, len(self.cohort.kinds)))
-        probabilities[:, 0] = 1
-        evaluate(self.cells, draws, probabilities, np.empty((0, 0)))
+    def probabilities(self, draws: KernelParams) -> Array:
+        """(draws, subtypes, stages, records)."""
+        count, subtypes, events = draws.sequence.shape
+        probabilities = np.zeros((count, subtypes, events + 1, self.z.shape[1]))
+        probabilities[:, :, 0] = 1
+        self._evaluate(
+            draws, np.empty((count, 0 if self.design.plain else self.cohort.people)), probabilities
+        )
         return probabilities
 
-    def outlier_probabilities(self, draws: KernelParams) -> Array:
-        """(draws, biomarkers, participants)."""
-        at_least = self.stage_probabilities(draws)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-        abnormal = np.take_along_axis(at_least, draws.sequence.argsort(axis=1)[:, :, None], axis=1)
-        result = np.zeros(abnormal.shape)
-        for side, chance in ((PHI, 1 - abnormal), (THETA, abnormal)):
-            mean, sd = draws.normals[:, :, side, MEAN, None], draws.normals[:, :, side, SD, None]
-            result += chance * self.cells.stray / (self.cells.stray + density(self.cells.z, mean, sd))
-        return result * self.measured
+    def assign(self, draws: KernelParams, rng: Rng) -> tuple[Array, Array]:
+        """A subtype and a stage, as (draws, records), each from its own record's posterior."""
+        probabilities = self.probabilities(draws)
+        count, _, stages, records = probabilities.shape
+        return np.divmod(choose(probabilities.reshape(count, -1, records).swapaxes(1, 2), rng), stages)
+
+    def _evaluate(self, draws: KernelParams, terms: Array, probabilities: Array) -> None:
+        if self.design.plain:
+            from anysampler_ebm.kernels.likelihood import evaluate
+
+            evaluate(self.cells, draws, probabilities[:, 0], terms)
+        else:
+            from anysampler_ebm.kernels.general import likelihood, state
+
+            likelihood.evaluate(
+                self.records, draws, state.Work.sized(self.records, draws), terms, probabilities
+            )
+
+
+def _defined(logs: Array) -> Array:
+    """NaN comes only from a standard deviation that rounded to 0 or infinity."""
+    return np.where(np.isnan(logs), -np.inf, logs)

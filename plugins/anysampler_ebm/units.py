@@ -14,6 +14,8 @@ import numpy as np
 
 from anysampler import Array, InputError, Params
 from anysampler_ebm.cohort import HEALTHY, Cohort
+from anysampler_ebm.design import Design
+from anysampler_ebm.layout import NORMALS
 
 Conversion: TypeAlias = Callable[[Array], tuple[Array, Array | float]]
 """Gives the converted values, and the log of the slope at each."""
@@ -27,6 +29,7 @@ _HANDICAP = 0.5
 _USUAL_SDS, _FOREIGN_SDS, _MOST_SEVERE_SDS = 2, 5, 25
 _DEGREES_OF_FREEDOM, _DEGREES_IF_SEVERE = 12, 2
 _FEWEST_FOR_A_RANGE, _MOST_PEOPLE = 10, 1000
+_FOREIGN_COVARIATE_SDS = 6
 
 
 def _times(factor: float, x: Array) -> tuple[Array, float]:
@@ -81,6 +84,31 @@ class _Expected(NamedTuple):
             gain = np.fmax(self.log_density(converted) + log_slope - before, -_MOST)
             # A trace of the excess is left, so that the best of several conversions is the one named.
             yield np.minimum(gain, most + 1e-6 * (gain - most))
+
+
+def require_as_fitted(cohort: Cohort, design: Design, p: Params, fitted: Cohort) -> None:
+    """A z-score is judged as a mixture of its normal distribution and one over the rest of its range."""
+    normals = {name: np.ones((1, len(design.markers))) for name in NORMALS}
+    for name in NORMALS if len(design.mixtures) else ():
+        normals[name][0, design.mixtures] = np.median(p[name], axis=0)
+    for at, it in design.zscores.items():
+        normals["phi_mean"][0, at], normals["phi_sd"][0, at] = it.centre, abs(it.spread)
+        normals["theta_mean"][0, at] = it.centre + it.spread * it.z_max * 2 / 3
+        normals["theta_sd"][0, at] = abs(it.spread) * math.hypot(1, it.z_max / 4)
+    if len(own := design.continuous):
+        require_same_units(
+            cohort.only(own), {name: x[:, own] for name, x in normals.items()}, fitted.only(own)
+        )
+    for name, new, old in zip(design.covariates, cohort.covariates, fitted.covariates, strict=True):
+        middle = np.median(new)
+        if (
+            abs(middle - old.mean()) > _FOREIGN_COVARIATE_SDS * old.std()
+            and not old.min() <= middle <= old.max()
+        ):
+            raise InputError(
+                f"covariate {name!r} seems to be in other units than the fit: its median is {middle:.4g}, "
+                f"where the fitted values ran from {old.min():.4g} to {old.max():.4g}."
+            )
 
 
 def require_same_units(cohort: Cohort, p: Params, fitted: Cohort | None) -> None:

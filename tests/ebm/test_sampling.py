@@ -120,22 +120,25 @@ def mirrored(p):
 
 
 def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
+    wide, _ = cohort(WEAK, 9, blank=0.1)
+    wide["diseased"] = [0, 0, 1, 1, 1, 1, np.nan, np.nan, np.nan]
+    model = EventBased(list(WEAK), scales=SCALES, n0=2, v0=6, m0=0.3, **options)
+    sampled = problem_of(model.replace(**sampled_with), columns(wide), fixed=fixed)
+    return largest_drift(problem_of(model, columns(wide), fixed=fixed), sampled, steps)
+
+
+def largest_drift(problem, sampled, steps):
     """Alternate simulating data with updating the parameters, which must leave them following the prior.
 
     Returns the largest z score of any parameter's mean or spread, on the scale of its prior quantiles.
     """
-    wide, _ = cohort(WEAK, 9, blank=0.1)
-    wide["diseased"] = [0, 0, 1, 1, 1, 1, np.nan, np.nan, np.nan]
-    model = EventBased(list(WEAK), scales=SCALES, n0=2, v0=6, m0=0.3, **options)
-    problem, rng = problem_of(model, columns(wide), fixed=fixed), np.random.default_rng(1)
-    sampled = problem_of(model.replace(**sampled_with), columns(wide), fixed=fixed)
-    [(_, free)] = sampled.updates
+    [(_, free)], rng = sampled.updates, np.random.default_rng(1)
     p, chain = problem.space.sample(rng, 1), []
     for _ in range(steps):
         data = sampled.with_responses(problem.simulate(p, rng)).data
         [update] = sampled.model.updates(data)
         p = p | update.step(p, free, rng)
-        if options.get("stage_prior") == "classic" and rng.random() < 0.5:
+        if problem.model.stage_prior == "classic" and rng.random() < 0.5:
             p = mirrored(p)  # The update keeps one of each pair, and the prior has both.
         chain.append(np.hstack([p[name][0] for name in sorted(free)]))
     prior = problem.space.sample(rng, 100_000)

@@ -20,7 +20,7 @@ def conjugate(
 
 
 @inner
-def _draw_normal(
+def draw_normal(
     normal: Array, z: Array, kept: Array, free_mean: bool, free_sd: bool, hyper: Hyperparameters, rng: Rng
 ) -> None:
     n = total = squares = 0.0
@@ -39,7 +39,7 @@ def _draw_normal(
 
 
 @inner
-def _drop_outliers(chances: Array, rng: Rng) -> None:
+def drop_outliers(chances: Array, rng: Rng) -> None:
     """Turn each chance of being kept into 0 or 1. They are nearly all 1, so one uniform serves many."""
     threshold, survival, all_kept = rng.random(), 1.0, 1.0
     for j in range(len(chances)):
@@ -69,10 +69,10 @@ def draw_normals(
             phi[j] = after if stages[j] > k else before
         for j in range(len(kept)):
             kept[j] = 1 - scale * stray[j] / (phi[j] + 1e-305)
-        _drop_outliers(kept, rng)
+        drop_outliers(kept, rng)
         for j in range(cells.staged):
             abnormal[j] = kept[j] * (stages[j] > k)
             kept[j] -= abnormal[j]
-        _draw_normal(normal[PHI], z, kept, free.phi_mean, free.phi_sd, hyper, rng)
-        _draw_normal(normal[THETA], z, abnormal, free.theta_mean, free.theta_sd, hyper, rng)
+        draw_normal(normal[PHI], z, kept, free.phi_mean, free.phi_sd, hyper, rng)
+        draw_normal(normal[THETA], z, abnormal, free.theta_mean, free.theta_sd, hyper, rng)
         fill_densities(cells, marker, normal, chain.densities[marker])

@@ -17,6 +17,8 @@ inner = kernel(
 )
 """For the rest. Without reference counts and wrappers they compile, and slice arrays, much faster. They are
 inlined, or passing their tuples of arrays would cost a small cohort more than its arithmetic."""
+routine = kernel(fastmath=_ARITHMETIC, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For one of the rest that does enough to be worth a call."""
 
 
 class Chain(NamedTuple):
@@ -43,9 +45,9 @@ class Chain(NamedTuple):
 @entry
 def new_chain(draws: KernelParams, i: int, people: int) -> Chain:
     """Draw i as a chain, whose moves change `draws` in place."""
-    markers = draws.sequence.shape[1]
+    markers = draws.sequence.shape[2]
     return Chain(
-        draws.sequence[i],
+        draws.sequence[i, 0],
         draws.normals[i],
         draws.shares[i],
         draws.weights[i],
