@@ -1,17 +1,14 @@
-"""Measurements that the model does not expect: outliers, the very ill, and signs of a second order."""
+"""Measurements that the model does not expect: outliers, and those of the very ill."""
 
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
 from anysampler import Array, Params, Rng
-from anysampler_ebm.cohort import HEALTHY
 from anysampler_ebm.layout import MEAN, PHI, SD, THETA, KernelParams
 from anysampler_ebm.standardised import Standardised
 
 _FAR_SDS, _FEWEST_FAR, _SURE = 3.0, 3, 0.95
-_DRAWS, _CUT, _FALSE_ALARMS = 8, 2.5, 0.01
 
 
 def some_draws(data: Standardised, p: Params, most: int) -> KernelParams:
@@ -29,7 +26,7 @@ def outlier_probabilities(data: Standardised, draws: KernelParams, rng: Rng) -> 
     return data.measured * data.cells.stray / (data.cells.stray + own)
 
 
-def _directions(data: Standardised, draws: KernelParams) -> Array:
+def directions(draws: KernelParams) -> Array:
     """(draws, biomarkers): whether the disease raises or lowers each, in standard units."""
     return np.where(draws.normals[:, :, THETA, MEAN] < draws.normals[:, :, PHI, MEAN], -1, 1)
 
@@ -43,7 +40,7 @@ def with_the_very_ill(data: Standardised, p: Params) -> Standardised:
     abnormal, sd = np.median(draws.normals[:, :, THETA], axis=0).T[[MEAN, SD], :, None]
     for at, it in design.zscores.items():
         abnormal[at] = it.z_max
-    direction = _directions(data, draws).mean(axis=0)[:, None]
+    direction = directions(draws).mean(axis=0)[:, None]
     direction[list(design.ordinals)] = 0
     abnormal = abnormal + draws.effects.mean(axis=0).T @ data.covariates
     far = (np.abs(direction) > _SURE) & (np.sign(direction) * (data.z - abnormal) > _FAR_SDS * sd)
@@ -53,24 +50,3 @@ def with_the_very_ill(data: Standardised, p: Params) -> Standardised:
     centre, spread = design.scales[:, :, None]
     values = np.where(far, centre + spread * (abnormal + np.sign(direction) * sd), data.cohort.values)
     return Standardised(replace(data.cohort, values=values), design, data.fitted)
-
-
-def disputed_pair(data: Standardised, p: Params, rng: Rng) -> tuple[str, str] | None:
-    """Two biomarkers of which one is ahead of a participant's stage when the other is behind it, if any are.
-
-    Given the stages, the model makes residuals independent. Subtypes set them against each other, whereas
-    severity that the stages miss moves them together. The healthy, and later visits, are left out.
-    """
-    design, draws, cohort = data.design, some_draws(data, p, _DRAWS), data.cohort
-    members = np.flatnonzero(cohort.kinds[: cohort.people] != HEALTHY)
-    progress, z = design.progress(draws, *data.assign(draws, rng)), data.z - data.shifts(draws)
-    residuals = np.empty(z.shape)
-    for at, it in enumerate(design.markers):
-        mean, sd = it.moments(draws, at, progress[at])
-        residuals[:, at] = (z[:, at] - mean) / sd
-    r = np.nan_to_num(residuals[:, :, members]).clip(-_CUT, _CUT) * _directions(data, draws)[:, :, None]
-    scores = (r @ r.swapaxes(1, 2) / np.sqrt(r**2 @ (r**2).swapaxes(1, 2) + 1e-12)).mean(axis=0)
-    one, other = np.unravel_index(scores.argmin(), scores.shape)
-    if scores[one, other] > NormalDist().inv_cdf(_FALSE_ALARMS / (len(scores) * (len(scores) - 1) / 2)):
-        return None
-    return cohort.biomarkers[one], cohort.biomarkers[other]

@@ -36,7 +36,17 @@ from anysampler import (
     Update,
     option,
 )
-from anysampler_ebm import misfit, scales, settling, simulation, stage_priors, tables, units, visits
+from anysampler_ebm import (
+    misfit,
+    scales,
+    second_order,
+    settling,
+    simulation,
+    stage_priors,
+    tables,
+    units,
+    visits,
+)
 from anysampler_ebm.biomarkers import Biomarker, Kind, Ordinal, ZScore
 from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN, Cohort, alphabetical, read_cohort
 from anysampler_ebm.design import Design
@@ -188,12 +198,12 @@ class EventBased(Model):
             units.require_centres_in_range(cohort.only(design.continuous), found)
         if stated:
             found = dict(zip(mixtures.biomarkers, scales.from_distributions(known), strict=True)) | found
-        for at, name in enumerate(cohort.biomarkers):
-            if name not in found and (at in design.ordinals or not measured):
-                found[name] = [0.0, 1.0]
-            elif name not in found:
-                usual = scales.from_measurements(name, cohort.values[at])
-                found[name] = settling.z_scale(cohort, at) if at in design.zscores else usual
+        unstated = [at for at, name in enumerate(cohort.biomarkers) if name not in found]
+        for at in unstated:
+            name, scaled = cohort.biomarkers[at], measured and at not in design.ordinals
+            found[name] = scales.from_measurements(name, cohort.values[at]) if scaled else [0.0, 1.0]
+        if measured and (zscores := [at for at in unstated if at in design.zscores]):
+            found |= settling.z_scales(cohort, zscores)
         falling = self.falling
         if falling is None and design.zscores:
             falling = [
@@ -250,7 +260,7 @@ class EventBased(Model):
         return own.terms(own.draws(p))[:, own.cohort.people_as_listed]
 
     def without(self, unit: int, data: Data) -> Data:
-        """`data` less the measurements of one of the participants of `terms`, for a refit by the same updates."""
+        """`data` less the measurements of one participant of `terms`, for a refit by the same updates."""
         own = _own(data)
         cohort = own.cohort
         values = np.where(cohort.person == cohort.people_as_listed[unit], np.nan, cohort.values)
@@ -320,17 +330,13 @@ class EventBased(Model):
         return {"order": tables.order(own, p), "stages": tables.stages(own, p), **outliers}
 
     def remark(self, p: Params, data: Data, rng: Rng) -> str:
-        pair = (
-            self.subtypes == 1
-            and "order" not in self.fixed_names
-            and misfit.disputed_pair(_own(data), p, rng)
-        )
-        if not pair:
+        if (
+            self.subtypes > 1
+            or "order" in self.fixed_names
+            or not second_order.is_called_for(_own(data), p, rng)
+        ):
             return ""
-        return (
-            f"The data call for more than one order: some participants are further on in {pair[0]!r} "
-            f"than their stage says, and others in {pair[1]!r}. Sweep `subtypes`."
-        )
+        return "The data call for more than one order. Sweep `subtypes`."
 
     def figures(self, study: Study) -> Mapping[str, Plot]:
         from anysampler_ebm.figures import figures

@@ -18,7 +18,7 @@ Z_BEYOND = 2.0
 MOST_LEVELS, MOST_EVENTS, MOST_TERMS = 20, 200, 20_000_000
 
 _FEWEST_HEALTHY = 5
-_FAR = 4.0
+_FAR, _BY_CHANCE = 4.0, 0.001
 
 
 def own(setting: Value | Mapping[str, Value] | None, name: str) -> Value | None:
@@ -58,7 +58,18 @@ def _adjusted(cohort: Cohort, at: int) -> tuple[Array, int]:
     return values - slopes @ (x - x[:, healthy].mean(axis=1, keepdims=True)), int(rank)
 
 
-def z_scale(cohort: Cohort, at: int) -> list[float]:
+def z_scales(cohort: Cohort, markers: Sequence[int]) -> dict[str, list[float]]:
+    """The healthy's means and sds; or 0 and 1, if all are within chance of that and would only add noise."""
+    from scipy.special import chdtrc
+
+    means, sds, counts = np.array([_among_the_healthy(cohort, at) for at in markers]).T
+    departure = counts @ (means**2 + sds**2 - 1 - 2 * np.log(sds))
+    already = chdtrc(2 * len(markers), departure) > _BY_CHANCE
+    found = zip(markers, means.tolist(), sds.tolist(), strict=True)
+    return {cohort.biomarkers[at]: [0.0, 1.0] if already else [mean, sd] for at, mean, sd in found}
+
+
+def _among_the_healthy(cohort: Cohort, at: int) -> tuple[float, float, int]:
     name, (values, effects) = cohort.biomarkers[at], _adjusted(cohort, at)
     values = np.sort(values[(cohort.kinds == HEALTHY) & ~np.isnan(values)])
     if len(values) < _FEWEST_HEALTHY + len(cohort.covariates) or not np.ptp(values):
@@ -69,7 +80,7 @@ def z_scale(cohort: Cohort, at: int) -> list[float]:
             "z-scores already."
         )
     values = values[scales.usual(values)]
-    return [float(values.mean()), float(values.std(ddof=1 + effects))]
+    return values.mean(), values.std(ddof=1 + effects), len(values)
 
 
 def falls(cohort: Cohort, at: int, centre: float) -> bool:
@@ -99,7 +110,7 @@ def require_sound(design: Design, cohort: Cohort) -> None:
                 f"z-score biomarker {it.name!r} needs `levels` that rise from above 0 to at most `z_max`, "
                 f"not {list(it.levels)} and {it.z_max:g}."
             )
-        z = it.standardise(cohort.values[at][~np.isnan(cohort.values[at])])
+        z = it.standardise(_adjusted(cohort, at)[0][~np.isnan(cohort.values[at])])
         if len(z) and ((z < -_FAR) | (z > it.z_max + _FAR)).mean() > 0.5:
             raise InputError(
                 f"most z-scores of {it.name!r} lie far outside 0 to `z_max`, {it.z_max:g}: their median is "

@@ -17,8 +17,13 @@ _FEWEST_PAIRED = 10
 
 def simulate(data: Standardised, draws: KernelParams, rng: Rng) -> Array:
     """(batch, biomarkers, records), given the labels, covariates and times."""
+    return measure(data, draws, *_courses(data, draws, rng), rng)
+
+
+def measure(data: Standardised, draws: KernelParams, subtypes: Array, stages: Array, rng: Rng) -> Array:
+    """The same, given subtypes and stages too."""
     design, shifts = data.design, data.shifts(draws)
-    progress = design.progress(draws, *_courses(data, draws, rng))
+    progress = design.progress(draws, subtypes, stages)
     values = np.empty((len(shifts), *data.z.shape))
     for at, it in enumerate(design.markers):
         z = it.draw(draws, at, progress[at], rng) + shifts[:, at]

@@ -87,8 +87,9 @@ def test_one_very_ill_person_is_staged(result, names, sds):
 
 
 @pytest.mark.parametrize("sds", [7, 12])
-def test_nor_is_someone_refused_whose_every_value_is_extreme(result, sds):
-    assert result.predict(beyond_abnormal(SETTING, sds)).measured.item() == 6
+def test_so_is_someone_whose_every_value_is_extreme(result, sds):
+    staged = result.predict(beyond_abnormal(SETTING, sds))
+    assert (staged.measured.item(), staged.stage.item()) == (6, 6)
 
 
 @pytest.mark.parametrize("factor", FACTORS)

@@ -58,6 +58,7 @@ def _of_one_fit(fit: Posterior) -> Iterator[tuple[str, str, Callable[[Posterior,
         yield "distributions", caption, measurements.distributions
     caption = (
         "A predictive check by diagnosis. Dots are each group's 10th, 50th and 90th percentiles, or an "
-        "ordinal biomarker's mean. Bars hold 95% of the same in simulated cohorts, and a dot outside its bar is red."
+        "ordinal biomarker's mean. Bars hold 95% of the same when everyone is measured again in simulation, "
+        "at stages drawn from their posteriors. A dot outside its bar is red."
     )
     yield "diagnoses", caption, measurements.by_diagnosis

@@ -12,7 +12,7 @@ from anysampler_ebm.cohort import HEALTHY
 from anysampler_ebm.figures.fits import DRAWS, data_of, groups_of
 from anysampler_ebm.kernels.normal import density
 from anysampler_ebm.misfit import some_draws
-from anysampler_ebm.simulation import simulate
+from anysampler_ebm.simulation import measure
 from anysampler_ebm.tables import consensus, position_probabilities, staging
 
 _MOST_PANELS = 60
@@ -35,7 +35,7 @@ def _grid(fit: Posterior, figure: Figure, markers: Array) -> dict[int, Axes]:
 
 def by_diagnosis(fit: Posterior, figure: Figure) -> None:
     data, rng = data_of(fit), np.random.default_rng(0)
-    cohort, groups = data.cohort, list(groups_of(data.cohort))
+    cohort, groups = data.cohort, list(groups_of(fit))
     draws = some_draws(data, fit.p, DRAWS).take(np.arange(DRAWS) % min(DRAWS, len(fit.p["order"])))
     grid = _grid(fit, figure, np.arange(len(data.z)))
     cells = [
@@ -53,10 +53,9 @@ def by_diagnosis(fit: Posterior, figure: Figure) -> None:
             for b, _, own in cells
         ]
 
-    step = max(1, 2**21 // (data.z.shape[1] * data.design.events))
-    pieces = [
-        statistics(simulate(data, draws.take(slice(at, at + step)), rng)) for at in range(0, DRAWS, step)
-    ]
+    step = max(1, 2**21 // (data.z.shape[1] * data.design.events * data.design.subtypes))
+    parts = (draws.take(slice(at, at + step)) for at in range(0, DRAWS, step))
+    pieces = [statistics(measure(data, it, *data.assign(it, rng), rng)) for it in parts]
     for (b, at, _), observed, *simulated in zip(cells, statistics(cohort.values[None]), *pieces, strict=True):
         low, high = np.percentile(np.hstack(simulated), [2.5, 97.5], axis=1)
         x, y = at + 0.22 * (np.arange(len(low)) - len(low) // 2), observed[:, 0]

@@ -16,7 +16,7 @@ _COLOURS = {"healthy": "C0", "diseased": "C1", "unknown": "0.5"}
 
 def by_group(fit: Posterior, figure: Figure) -> None:
     data = data_of(fit)
-    cohort, groups = data.cohort, groups_of(data.cohort)
+    cohort, groups = data.cohort, groups_of(fit)
     labelled, blind = (staging(it, fit.p, DRAWS) for it in (data, data.without_labels()))
     stages = np.arange(labelled.shape[1])
     figure.set_size_inches(6.5, 0.9 + 1.2 * len(groups))
@@ -52,7 +52,7 @@ def paths(fit: Posterior, figure: Figure) -> None:
         [cohort.times - cohort.times[cohort.person], np.arange(joint.shape[1]) @ joint.sum(axis=0)]
     )
     followed, subtype = np.unique(cohort.person[cohort.people :]), joint.sum(axis=1).argmax(axis=0)
-    colours = {label: f"C{at}" for at, label in enumerate(groups_of(cohort))}
+    colours = {label: f"C{at}" for at, label in enumerate(groups_of(fit))}
     grid = panels(figure, len(joint), height=2.4, width=6.5, sharex=True, sharey=True)
     for c, axes in enumerate(grid):
         own = followed[subtype[followed] == c]
@@ -63,6 +63,7 @@ def paths(fit: Posterior, figure: Figure) -> None:
         )
         axes.set(xlim=(0, points[:, 0].max()), ylim=(-0.3, joint.shape[1] - 0.7))
         axes.set_title(f"subtype {c + 1} ({len(own):,})" if len(joint) > 1 else "", loc="left")
+        axes.locator_params("x", nbins=5)
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     figure.supxlabel("time since the first visit")
     figure.supylabel("stage")
