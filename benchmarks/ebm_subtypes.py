@@ -73,6 +73,7 @@ def peers():
     for name in names if options.files else [it for it in names if it[:3] in ("m02", "m03", "z02", "z03")]:
         truth, rival = truths[name], "pySuStaIn" if name.startswith("z") else "bebms"
         design = {"biomarkers": truth["biomarkers"], "subtypes": len(truth["shares"])}
+        design |= {"starts": options.starts} if rival == "pySuStaIn" else {}
         theirs = peer("subtype_tasks.py", name=rival, path=str(folder / name), **design)
         seconds, error, result = fitted(name)
         times = seconds, theirs["seconds"], seconds / theirs["seconds"]
@@ -120,6 +121,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("data", type=Path, metavar="FOLDER", help="the outside data")
 parser.add_argument("tasks", nargs="+", choices=TASKS)
 parser.add_argument("--files", nargs="+", default=[], help="how their names begin")
+parser.add_argument("--starts", type=int, default=25, help="how many of pySuStaIn's 25 to run")
 parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has pySuStaIn and bebms")
 options = parser.parse_args()
 folder = options.data / "ebm" / "subtypes"
