@@ -133,7 +133,9 @@ def test_an_effect_a_shared_parameter_and_overridden_priors(true_sd, wrong_guide
     exact = {"level:mean": mean, "level:group[b - a]": effect, "level:sd": sd, "noise": noise}
     assert_matches(outcome, log_density, {it: (p[it], exact[it], 0) for it in exact} | {"first": first})
     if not true_sd:
-        assert p["level:sd"].min() < 0.005
+        weights = np.exp(log_density - log_density.max())
+        near_zero = (weights * (sd < 1 / 12)).sum() / weights.sum()
+        assert np.mean(p["level:sd"] < 1 / 12) == pytest.approx(near_zero, rel=0.3)
 
 
 def test_correlations_with_a_fixed_sd():

@@ -10,7 +10,7 @@ import xarray
 from scipy import stats
 
 import anysampler
-from anysampler import InputError, LogNormal, Model, Normal, Plot, Sampler
+from anysampler import InputError, LogNormal, Model, Normal, Plot, Sampler, Uniform
 from anysampler.cli.display import show_results
 from anysampler.core.sampler import Draws
 from anysampler.population.links import Link
@@ -295,7 +295,9 @@ def test_effects_and_shrinkage_show_the_tables_numbers(fitted):
 def test_curves_are_the_distribution_in_each_group_and_condition(sd):
     fixed = {"size:mean": 1, "size:sd": sd, "size:group[b|c - a]": 0.4, f"size:{STEP}": -0.6}
     population = {"effects": {"size": "group + step"}, "correlated": False}
-    result = unfitted(population=population, fixed=fixed | {f"size:sd({STEP})": 0.3})
+    result = unfitted(
+        population=population, fixed=fixed, priors={f"size:sd({STEP})": Uniform(0.3, 0.3 + 1e-12)}
+    )
     figure, draws = result.plot("population"), result.fit.draws
     axes, cells = figure.axes[0], [(0, -0.5), (0, 0.5), (1, -0.5), (1, 0.5)]
     assert figure.legends[0].get_texts()[2].get_text() == "group, step = b/c, early"

@@ -105,9 +105,10 @@ def test_leaving_a_person_out_matches_the_ratio_of_two_evidences():
     sweep = {"population.correlated": [True, False]}
     fit = anysampler.fit(Measured, columns, population=population, sweep=sweep, seed=1, workers=1).fits[0]
     whole = closed_form(columns)[1]
-    for j in (0, 5, 11):
+    # The last person lies far out, so their importance weights have a heavy tail.
+    for j, tolerance in ((0, 0.02), (5, 0.02), (11, 0.2)):
         without = closed_form({name: np.delete(x, j) for name, x in columns.items()})[1]
-        assert fit.elpd[j] == pytest.approx(whole - without, abs=0.08)
+        assert fit.elpd[j] == pytest.approx(whole - without, abs=tolerance)
 
 
 def by_quadrature(model, columns):
@@ -165,10 +166,24 @@ def outlier():
     return Measured(), columns
 
 
-@pytest.mark.parametrize("case", [two_modes, everyone_with_two_modes, three_trials, outlier])
-def test_awkward_people_are_right_and_ok(case):
+def precise():
+    return Measured(), measured(8, 1.0, noise=0.7) | {"noise": np.full(8, 0.002)}
+
+
+def test_a_person_measured_precisely_keeps_their_value():
+    model, columns = precise()
+    draws = solve(problem(model, columns), "population").draws
+    for x, y in zip(draws.values["theta"].T, columns["y"], strict=True):
+        assert_moments(x, y, 0.002, draws.ess)
+
+
+@pytest.mark.parametrize(
+    ("case", "seed"),
+    [(two_modes, 1), (three_trials, 1), (outlier, 1), *((everyone_with_two_modes, it) for it in range(4))],
+)
+def test_awkward_people_are_right_and_ok(case, seed):
     model, columns = case()
-    outcome = solve(problem(model, columns), "population")
+    outcome = solve(problem(model, columns), "population", seed)
     assert outcome.status == "ok", outcome.message
     (moments, people), draws = by_quadrature(model, columns), outcome.draws
     for name, expected in moments.items():

@@ -32,6 +32,9 @@ class Factors(NamedTuple):
     def take(self, index: Array | slice | list[int]) -> "Factors":
         return Factors(*(it[index] for it in self))
 
+    def flat(self) -> "Factors":
+        return Factors(self.centre, 0 * self.slope, 0 * self.precision)
+
     def log(self, z: Array) -> Array:
         """Of the only factor, at points ``(n, d)``."""
         e = z - self.centre

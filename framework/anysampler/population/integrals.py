@@ -37,10 +37,11 @@ class Blurred(NamedTuple):
     """Takes a deviation from a blurred population's mean to one from the population's."""
 
     @classmethod
-    def of(cls, populations: Populations, covariates: Array, scales: Array, usual: int) -> "Blurred":
-        """The first `usual` populations lie in one mode, and set the blur."""
-        root, means = populations.root, covariates.mean(axis=0) @ populations.effects[:usual]
-        blur = _BLUR * np.ptp(np.quantile(means, [0.16, 0.84], axis=0), axis=0) / 2 + 1e-7 * scales
+    def of(cls, populations: Populations, covariates: Array, scales: Array, modes: bool) -> "Blurred":
+        """If the populations lie in several `modes`, their spread overstates the uncertainty within one."""
+        root, means = populations.root, covariates.mean(axis=0) @ populations.effects
+        share = _BLUR / 10 if modes else _BLUR
+        blur = share * np.ptp(np.quantile(means, [0.16, 0.84], axis=0), axis=0) / 2 + 1e-7 * scales
         wider = np.linalg.cholesky(
             root @ root.swapaxes(1, 2) * (1 + 1e-9 * np.eye(len(blur))) + np.diag(blur**2)
         )
@@ -88,6 +89,26 @@ class Integrand:
     def integrate(self, z: Array, log_ratio: Array, log_q: Array, rng: Rng) -> tuple[Array, Array, Array]:
         """ln m_s less the level of `log_ratio` = ln(L / G); its error, as half of what the pool's halves
         differ by; and a draw of the person in each population."""
+        halves, chosen = self._sums(z, log_ratio, log_q, rng)
+        (likelihood, factor), shares = halves.sum(axis=0), halves[0] / halves.sum(axis=0)
+        exact = log_means(self.factor, self.covariates, self.batch.populations)[:, 0]
+        return exact + np.log(likelihood / factor), 2 * (shares[0] - shares[1]), self._sharpened(z[chosen])
+
+    def plainly(self, z: Array, log_likelihood: Array, log_q: Array, rng: Rng) -> tuple[Array, Array, Array]:
+        """The same, by importance sampling with no factor, for when it fails in some populations."""
+        flat = Integrand(self.batch, self.covariates[0], self.factor.flat())
+        halves, chosen = flat._sums(z, np.zeros(len(z)), log_q - np.maximum(log_likelihood, -1e30), rng)
+        total = halves[:, 0].sum(axis=0)
+        return np.log(total / len(z)), 2 * halves[0, 0] / total - 1, self._sharpened(z[chosen])
+
+    def _sharpened(self, z: Array) -> Array:
+        """A draw in each population, without the blur. That hardly moves a person whom their data hold."""
+        shift = np.einsum("sab,sb->sa", self.batch.sharpen, z - self.means) + self.means - z
+        held = self.factor.precision[0].diagonal() / self.batch.precision.diagonal(axis1=1, axis2=2)
+        return z + shift / (1 + held)
+
+    def _sums(self, z: Array, log_ratio: Array, log_q: Array, rng: Rng) -> tuple[Array, Array]:
+        """As ``(halves, [with L, with G], populations)``, and a point chosen by its term in the first."""
         # Each sum's terms are one matrix times weights of at most 1, so what underflows was negligible.
         features = self.features(z, self.factor.log(z) + np.maximum(log_ratio, 0) - log_q).astype(np.float32)
         weights = np.exp(np.minimum([log_ratio, -log_ratio], 0)).astype(np.float32)
@@ -104,11 +125,7 @@ class Integrand:
             inside = terms[block, :, np.arange(len(block))] * weights[block, 0]
             chosen.append(block * BLOCK + _choose(inside.T, rng))
             sums.append(blocks.reshape(2, -1, *blocks.shape[1:]).sum(axis=1, dtype=float))
-        halves = np.concatenate(sums, axis=2) + 1e-30
-        (likelihood, factor), shares = halves.sum(axis=0), halves[0] / halves.sum(axis=0)
-        exact = log_means(self.factor, self.covariates, self.batch.populations)[:, 0]
-        deviations = np.einsum("sab,sb->sa", self.batch.sharpen, z[np.concatenate(chosen)] - self.means)
-        return exact + np.log(likelihood / factor), 2 * (shares[0] - shares[1]), self.means + deviations
+        return np.concatenate(sums, axis=2) + 1e-30, np.concatenate(chosen)
 
 
 def _choose(weights: Array, rng: Rng) -> Array:

@@ -4,6 +4,7 @@ A person whose posterior is nearly normal needs only their factor. One with a ri
 explored by tempering, with its search for modes, and from then on carries a mixture too.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ from anysampler.priors.continuous import Normal
 _LONE_POINTS, _LONE_STAGES, _LONE_EFFICIENCY = 128, 10, 0.12
 _VALLEY, _CONDITIONALS = 1.0, 128
 _WIDE_SHARE = 1 / 16
+_MOST_STRAIN = 3.0
+"""A factor is set aside if, in logs, it misses this much of the likelihood."""
 _IRREGULAR = 0.1
 """A person whose pool is less efficient than this is explored."""
 _MOST_SEARCHES, _HOPELESS = 2, 0.001
@@ -194,12 +197,8 @@ def weigh(
     log_likelihood = problem.log_likelihood(problem.white(z))
     if log_likelihood.max() == -np.inf:
         return Weighed(known._replace(efficiency=0.0), problem.budget.evaluations, *_impossible(integrand))
-    log_ratio = log_likelihood - known.factor.log(z)
-    log_weights = log_ratio + log_normal - log_q
-    level = float(log_sum(log_weights) - np.log(len(z)))
-    log_marginal, error, draws = integrand.integrate(z, log_ratio - level, log_q, rng)
+    log_marginal, error, draws, weights = _integrated(integrand, z, log_likelihood, log_q, log_normal, rng)
     require_defined(problem, Draws(problem.white(draws)), rng)
-    weights = normalised(log_weights)
     factor = by_regression(z, log_likelihood, weights, scales)
     if (misfit := _misfit(factor, integrand, log_marginal, some)) > 0.01 * log_marginal[some].var():
         other = _by_moments(z, weights, mean, covariance, scales)
@@ -211,7 +210,28 @@ def weigh(
     if known.explored and effective > 20 * z.shape[1]:
         known = known._replace(recent=fit_mixture(z, weights, rng)._asdict())
     cost, undefined = problem.budget.evaluations, problem.returns.undefined
-    return Weighed(known, cost, log_marginal + level, error, draws, effective, undefined)
+    return Weighed(known, cost, log_marginal, error, draws, effective, undefined)
+
+
+def _integrated(
+    integrand: Integrand, z: Array, log_likelihood: Array, log_q: Array, log_normal: Array, rng: Rng
+) -> tuple[Array, Array, Array, Array]:
+    """What `integrate` gives, and the pool's weights in the person's posterior."""
+    log_ratio, factor = log_likelihood - integrand.factor.log(z), integrand.factor
+    log_weights = log_ratio + log_normal - log_q
+    usual = np.quantile(log_ratio, 0.9, weights=normalised(log_normal - log_q), method="inverted_cdf")
+    integrate: Callable[..., tuple[Array, Array, Array]] = integrand.integrate
+    logs = log_ratio
+    if _log_mean(log_weights) > usual + _MOST_STRAIN:
+        flat = Integrand(integrand.batch, integrand.covariates[0], factor.flat())
+        log_weights = log_likelihood + flat.log_average(spaced(len(flat.means), _CONDITIONALS), z) - log_q
+        integrate, logs = integrand.plainly, log_likelihood
+    log_marginal, error, draws = integrate(z, logs - (level := _log_mean(log_weights)), log_q, rng)
+    return log_marginal + level, error, draws, normalised(log_weights)
+
+
+def _log_mean(logs: Array) -> float:
+    return float(log_sum(logs) - np.log(len(logs)))
 
 
 def _explored(problem: InNormal, known: Knowledge, thorough: bool, rng: Rng) -> Knowledge:

@@ -11,7 +11,7 @@ round stands alone: earlier ones only shape its proposals. Each round runs over 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from anysampler.core.prior import Prior
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.bridge import Bridge, Estimate
-from anysampler.montecarlo.mixture import Mixture
+from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.weights import log_sum, normalised, resample
 from anysampler.population.factors import joined
 from anysampler.population.integrals import Blurred
@@ -85,15 +85,15 @@ class PopulationSampler(Sampler):
         people, size = [Knowledge(**it) for it in now.people], Size(*now.size)
         batch = _batch(problem, now, people, size, rng)
         p, log_prior = problem.hyper.constrain(batch.z)
-        found = _weighed(problem, p, people, size, rng)
+        found = _weighed(problem, p, people, size, bool(now.modes), rng)
         exact = log_prior + sum(it.log_marginal for it in found)
         weights, people = normalised(exact - batch.log_density), [it.knowledge for it in found]
-        precision, own = Precision.of(batch.z, weights, found, self.draws), slice(size.populations)
+        precision = Precision.of(batch.z, weights, found, self.draws)
         factors = Surrogate(problem, joined([it.factor for it in people]))
         now = now._replace(
             people=[it._asdict() for it in people],
             z=batch.z[: _SMALL.populations],
-            correction=Correction.fit(batch.z[own], exact[own] - factors.log_density(batch.z[own]))._asdict(),
+            correction=Correction.fit(batch.z, exact - factors.log_density(batch.z))._asdict(),
             history=[*now.history, precision.effective / size.populations],
         )
         if (
@@ -132,18 +132,16 @@ class PopulationSampler(Sampler):
 
 
 def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], size: Size, rng: Rng) -> _Batch:
-    """Draws of the surrogate and, in a large round, as many from the modes of any scan."""
+    """Draws of the surrogate or, in a thorough round, of a mixture for those and the modes of any scan."""
     correction = Correction(**now.correction) if now.correction else None
     target = Surrogate(problem, joined([it.factor for it in people]), correction).log_density
     z, logs, mixed = follow(now.z, target, size.populations, 0.2 if size.thorough else 0.4, rng)
-    normaliser = cache(lambda: Bridge(z, rng).estimate(target, 2000, rng))
-    if not size.thorough or not now.modes:
-        return _Batch(z, logs, normaliser, mixed)
-    modes = Mixture(**now.modes)
-    others = modes.sample(len(z), rng)
-    both, logs = np.vstack([z, others]), np.append(logs, target(others))
-    logs = np.logaddexp(logs, modes.log_density(both) + normaliser().value) - np.log(2)
-    return _Batch(both, logs, normaliser, mixed)
+    if not (size.thorough and now.modes):
+        return _Batch(z, logs, lambda: Bridge(z, rng).estimate(target, 2000, rng), mixed)
+    # The surrogate may have modes that its draws missed, so its own density would not be theirs.
+    proposal = fit_mixture(z, np.ones(len(z)), rng).including(Mixture(**now.modes), 0.5)
+    z = proposal.sample(2 * len(z), rng)
+    return _Batch(z, proposal.log_density(z), lambda: Estimate(0.0, 0.0), mixed=True)
 
 
 def _each(
@@ -158,10 +156,10 @@ def _each(
 
 
 def _weighed(
-    problem: PopulationProblem, p: Params, people: list[Knowledge], size: Size, rng: Rng
+    problem: PopulationProblem, p: Params, people: list[Knowledge], size: Size, modes: bool, rng: Rng
 ) -> list[Weighed]:
     scales = np.array([it.link.scale for it in problem.layout.coordinates])
-    blurred = Blurred.of(problem.populations(p), problem.covariates, scales, size.populations)
+    blurred = Blurred.of(problem.populations(p), problem.covariates, scales, modes)
     work = partial(weigh, blurred, scales, problem.constants, size.thorough)
     return list(
         _each(problem, work, [problem.everyone.people, problem.covariates, people, size.pools(people)], rng)

@@ -33,9 +33,9 @@ class Correction(NamedTuple):
         y = errors.clip(*np.quantile(errors, [0.005, 0.995]))
         # Ridge regression, which holds back the products by as much as they are too many to estimate.
         penalty = np.where(np.arange(x.shape[1]) > z.shape[1], x.shape[1] / 2, 1)
-        return unfitted._replace(
-            coefficients=np.linalg.solve(x.T @ x + np.diag(penalty), x.T @ (y - y.mean()))
-        )
+        coefficients = np.linalg.solve(x.T @ x + np.diag(penalty), x.T @ (y - y.mean()))
+        # A large one would move the next round far beyond where it was learnt.
+        return unfitted._replace(coefficients=coefficients / max(1, (x @ coefficients).std() / _TRUSTED_SDS))
 
     def _features(self, z: Array) -> Array:
         white = (z - self.mean) @ self.whiten.T
