@@ -76,6 +76,21 @@ def test_a_high_k_is_refitted(sampler):
     assert rows["score"].tolist() == pytest.approx([exact_elpd(table, it).sum() for it in (0, 1)], abs=0.4)
 
 
+def test_a_model_that_can_drop_a_unit_is_refitted_without_it():
+    dropped = []
+
+    class Dropping(Polynomial):
+        def without(self, unit, data):
+            dropped.append(unit)
+            return {name: np.delete(data[name], unit) for name in ("x", "y")}
+
+    table = line(0, rows=8)
+    table["x"][-1], table["y"][-1] = 12, 13
+    fit = swept(table, Dropping, {"model.degree": [1]}).fits[0]
+    assert 7 in dropped and fit.loo_refits >= 1
+    assert fit.elpd[-1] == pytest.approx(exact_elpd(table, 1)[-1], abs=0.15)
+
+
 def test_a_high_k_that_the_budget_cannot_refit_leaves_it_undecided():
     sweep = {"model.degree": [1, 0]}
     cap = swept(with_outlier(), sweep=sweep, comparison={}).fits[0].evaluations + 100

@@ -44,6 +44,10 @@ class SamplerHooks:
         """For parts that can swap labels: the parameters that change when all the draws are made to agree."""
         return {}
 
+    def without(self, unit: int, data: Data) -> Data:
+        """`data` less one of the units of `terms`, so that LOO can refit with the model's own updates."""
+        raise NotImplementedError
+
     def summary_weights(self, data: Data) -> Array | None:
         """How much each summary counts; by default all count alike."""
         return None

@@ -63,6 +63,10 @@ class Problem:
         """The same priors with another likelihood: one that was learnt, say, or that leaves a unit out."""
         return Problem(self.space, log_likelihood)
 
+    def without(self, unit: int) -> "Problem | None":
+        """This problem less one unit, with its own updates and starts; None if it cannot be made."""
+        return None
+
     def relabelled(self, p: Params) -> Params:
         """Equivalent draws that are alike, as diagnostics and summaries need them."""
         return self.space.align(p)

@@ -89,6 +89,14 @@ class TableProblem(Problem):
             return slice(None)
         return np.flatnonzero(~unscored | (np.abs(terms) > 0).any(axis=0))
 
+    def without(self, unit: int) -> Problem | None:
+        if not self.model.defines("without"):
+            return None
+        data = guarded(
+            self.model.without, unit if isinstance(self._units, slice) else int(self._units[unit]), self.data
+        )
+        return TableProblem(self.model, self.table, data, self.space, self.discrepancy)
+
     def with_likelihood(self, log_likelihood: Callable[[Params], Array]) -> Problem:
         return _Borrowing(self, log_likelihood)
 

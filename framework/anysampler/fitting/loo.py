@@ -1,7 +1,8 @@
 """How well a fit predicts each unit from all the others.
 
 Where importance sampling cannot be trusted, the model is fitted again without the unit. Its elpd is then the
-log evidence with it less that without it, which holds however far apart the two posteriors lie.
+log evidence with it less that without it, which holds however far apart the two posteriors lie. A model
+with `without` is refitted by its own updates, and may have no evidence, so its draws predict the unit.
 """
 
 import math
@@ -37,7 +38,7 @@ def with_loo(fit: Fit, problem: Problem, sampler: Sampler, draws: Draws, rng: Rn
     fit = replace(fit, elpd=found.elpd, elpd_noise=found.noise(found.high), pareto_k=largest)
     if len(found.high) > MOST_REFITS:
         cause = f"and at most {MOST_REFITS} are refitted. More `draws` may lower it"
-    elif draws.terms is not None or fit.log_evidence is None:
+    elif draws.terms is not None or (fit.log_evidence is None and not problem.without(0)):
         cause = "which cannot be refitted. More `draws` may lower it"
     elif fit.metric != "elpd_loo":
         cause = "which are refitted only if elpd_loo ranks"
@@ -84,8 +85,7 @@ def _refitted(
     fit: Fit, problem: Problem, sampler: Sampler, found: Smoothed, offset: float, rng: Rng
 ) -> tuple[Fit, str]:
     """And why the refits stopped short, if they did. They share what is left of the fit's budget."""
-    assert fit.log_evidence is not None
-    elpd, whole, units = found.elpd.copy(), fit.log_evidence - offset, found.shaky()[:MOST_REFITS]
+    elpd, whole, units = found.elpd.copy(), (fit.log_evidence or 0.0) - offset, found.shaky()[:MOST_REFITS]
     errors, cause = [], ""
     for unit in units.tolist():
         began = time.monotonic()
@@ -93,20 +93,35 @@ def _refitted(
             max_evaluations=max(1, sampler.max_evaluations - fit.evaluations),
             max_seconds=max(1e-9, sampler.max_seconds - fit.seconds),
         )
-        outcome = sample(
-            problem.with_likelihood(partial(_without, problem, unit)), capped, rng.integers(2**63)
-        )
+        own = problem.without(unit)
+        rest = own or problem.with_likelihood(partial(_without, problem, unit))
+        outcome = sample(rest, capped, rng.integers(2**63))
         seconds = fit.seconds + time.monotonic() - began
         fit = replace(fit, evaluations=fit.evaluations + outcome.evaluations, seconds=seconds)
-        if outcome.status != "ok" or not outcome.draws or outcome.draws.log_evidence is None:
+        if outcome.status != "ok" or not outcome.draws or not (own or outcome.draws.log_evidence is not None):
             cause = f"and the refit without unit {unit + 1:,} ended {outcome.status}: {outcome.message}"
             break
-        elpd[unit] = whole - outcome.draws.log_evidence
-        errors.append(outcome.draws.log_evidence_se or 0.0)
+        if own:
+            elpd[unit], error = _predicted(problem, unit, outcome.draws, sampler)
+        else:
+            elpd[unit], error = (
+                whole - (outcome.draws.log_evidence or 0.0),
+                outcome.draws.log_evidence_se or 0.0,
+            )
+        errors.append(error)
     # The error of the whole evidence is in every difference.
-    shared = len(errors) * (fit.log_evidence_se or 0.0)
+    shared = 0.0 if problem.without(0) else len(errors) * (fit.log_evidence_se or 0.0)
     noise = math.hypot(found.noise(units[: len(errors)]), shared, *errors)
     return replace(fit, elpd=elpd, elpd_noise=noise, loo_refits=len(errors)), cause.rstrip(".")
+
+
+def _predicted(problem: Problem, unit: int, draws: Draws, sampler: Sampler) -> tuple[float, float]:
+    """The log of a unit's mean likelihood over draws that never saw it, and its standard error."""
+    pieces = problem.pieces(problem.space.complete(draws.values))
+    logs = np.concatenate([problem.terms(piece)[:, unit] for piece in pieces])
+    densities = np.exp(logs - logs.max())
+    error = densities.std() / densities.mean() / math.sqrt(min(sampler.draws, len(logs)))
+    return float(logs.max() + np.log(densities.mean())), float(error)
 
 
 def _without(problem: Problem, unit: int, p: Params) -> Array:
