@@ -44,8 +44,9 @@ class Precision(NamedTuple):
     def of(cls, z: Array, weights: Array, found: Sequence[Weighed], draws: int) -> "Precision":
         standard = z - weights @ z
         standard *= weights[:, None] / np.sqrt(weights @ standard**2)
-        noise = np.max(sum(np.square(it.error @ standard) for it in found))
-        return cls(effective_size(weights), float(np.nan_to_num(noise, nan=1)), 0.3 * max(draws, 2000))
+        # The errors have heavy tails: over repeated seeds, the sds vary twice as much as one round shows.
+        noise = 2 * np.max(sum(np.square(it.error @ standard) for it in found))
+        return cls(effective_size(weights), float(np.nan_to_num(noise, nan=1)), 0.2 * max(draws, 2000))
 
     @property
     def ess(self) -> float:
@@ -53,11 +54,11 @@ class Precision(NamedTuple):
 
     def next_size(self, last: Size, found: Sequence[Weighed]) -> Size:
         """One that should pass with a third to spare. A rough round's estimates are trusted only so far."""
-        least = 5 * self.wanted
-        populations = np.clip(3 * self.wanted * last.populations / self.effective, least, 4 * least)
+        least = 7.5 * self.wanted
+        populations = np.clip(4.5 * self.wanted * last.populations / self.effective, least, 4 * least)
         for_people = 1.5 * _FEWEST_POINTS / max(min(it.effective for it in found), 1)
-        pool = last.pool * max(2.4 * self.wanted * self.noise, min(for_people, 2))
-        most = _LEAST_POOL * min(8 * self.wanted / 600, 3 * max(1, last.pool / _LEAST_POOL))
+        pool = last.pool * max(2 * self.wanted * self.noise, min(for_people, 2))
+        most = _LEAST_POOL * min(8 * self.wanted / 400, 3 * max(1, last.pool / _LEAST_POOL))
         populations = min(populations, 2 * max(least, last.populations))
         return Size(int(populations), int(np.clip(pool, _LEAST_POOL, most)), thorough=True)
 

@@ -135,7 +135,7 @@ def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], siz
     """Draws of the surrogate or, in a thorough round, of a mixture for those and the modes of any scan."""
     correction = Correction(**now.correction) if now.correction else None
     target = Surrogate(problem, joined([it.factor for it in people]), correction).log_density
-    z, logs, mixed = follow(now.z, target, size.populations, 0.2 if size.thorough else 0.4, rng)
+    z, logs, mixed = follow(now.z, target, size.populations, 0.07 if size.thorough else 0.4, rng)
     if not (size.thorough and now.modes):
         return _Batch(z, logs, lambda: Bridge(z, rng).estimate(target, 2000, rng), mixed)
     # The surrogate may have modes that its draws missed, so its own density would not be theirs.
