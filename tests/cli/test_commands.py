@@ -27,7 +27,9 @@ def test_every_example_runs(name, capsys):
     assert run("fit", "mine/config.toml", "--out", "run", "--no-report", "--workers", 1, *quicker) == 0
     assert run("predict", "run", "--out", "predicted.csv") == 0
     summary = anysampler.load("run").summary()
-    assert f" {summary['parameter'][0].replace(':', ' ')} " in " ".join(["", *capsys.readouterr().out.split()])
+    assert f" {summary['parameter'][0].replace(':', ' ')} " in " ".join(
+        ["", *capsys.readouterr().out.split()]
+    )
     assert len(pd.read_csv("predicted.csv").select_dtypes("number").dropna(how="all")) > 0
     assert pd.read_csv("run/summary.csv")["mean"].tolist() == pytest.approx(summary["mean"].tolist())
 

@@ -12,9 +12,11 @@ import anysampler
 from anysampler import LogNormal, Model, Normal, Table
 from anysampler.discrepancies import Scaled
 from anysampler.fitting.loop import Checkpoint, advance
+from anysampler.population.factors import Factors
 from anysampler.population.model import Hierarchy
 from anysampler.population.problem import PopulationProblem
 from anysampler.population.sampler import PopulationSampler
+from anysampler.population.surrogate import Surrogate
 from anysampler.storage.codec import decode, encode
 
 THETA = np.linspace(-12, 12, 2401)
@@ -222,6 +224,15 @@ def test_calibration_with_sds_near_zero_among_the_draws(fits):
         least.append(min(truth["centre:sd"].item(), truth["spread:sd"].item()))
     assert min(least) < 0.03
     assert min(stats.kstest(it, "uniform").pvalue for it in np.transpose(ranks)) > 0.002
+
+
+def test_an_sd_far_beyond_its_prior_has_no_density():
+    """There the factors' algebra is all rounding, which a search for modes would climb."""
+    whole = problem(Measured(), measured(4, 1.0))
+    factors = Factors(np.zeros((4, 1)), np.zeros((4, 1)), np.ones((4, 1, 1)))
+    p = {"theta:mean": np.zeros((2, 1)), "theta:sd": np.array([[5.0], [1e9]])}
+    z = whole.hyper.unconstrain(p, np.random.default_rng(0))
+    assert np.isfinite(Surrogate(whole, factors).log_density(z)).tolist() == [True, False]
 
 
 def test_an_unbatched_model_gets_the_same_draws():

@@ -93,6 +93,15 @@ class PopulationProblem(TableProblem):
         priors = {name: it.spec for name, it in self.space.parameters.items() if name not in own}
         return Space(priors, fixed={name: x[0] for name, x in self.space.fixed.items()})
 
+    def absurd(self, p: Params) -> Array:
+        """Which populations have an sd so far beyond its prior that their algebra would lose every digit."""
+        return ~(np.abs(self.layout.root(p)).max(axis=2) < self._widest).all(axis=1)
+
+    @cached_property
+    def _widest(self) -> Array:
+        roots = self.layout.root(self.hyper.sample(np.random.default_rng(0), 200))
+        return 100 * np.abs(roots).max(axis=(0, 2))
+
     def populations(self, p: Params) -> Populations:
         layout, n = self.layout, batch_size(p)
         d, varying = len(layout.coordinates), len(layout.varying)

@@ -141,7 +141,10 @@ def _batch(problem: PopulationProblem, now: Rounds, people: list[Knowledge], siz
     # The surrogate may have modes that its draws missed, so its own density would not be theirs.
     proposal = fit_mixture(z, np.ones(len(z)), rng).including(Mixture(**now.modes), 0.5)
     z = proposal.sample(2 * len(z), rng)
-    return _Batch(z, proposal.log_density(z), lambda: Estimate(0.0, 0.0), mixed=True)
+    kept = ~problem.absurd(problem.hyper.constrain(z)[0])
+    return _Batch(
+        z[kept], proposal.log_density(z[kept]), lambda: Estimate(np.log(kept.mean()), 0.0), mixed=True
+    )
 
 
 def _each(

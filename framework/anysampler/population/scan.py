@@ -48,7 +48,8 @@ def scan(problem: PopulationProblem, people: Sequence[Parts], rng: Rng) -> Mixtu
     def log_likelihood(p: Params) -> Array:
         problem.budget.spend(0)
         each = log_means(factors, covariates, problem.populations(p)) + levels
-        return np.fmax(np.logaddexp.reduceat(each, counts.cumsum() - counts, axis=1).sum(axis=1), -np.inf)
+        total = np.logaddexp.reduceat(each, counts.cumsum() - counts, axis=1).sum(axis=1)
+        return np.where(np.isfinite(total) & ~problem.absurd(p), total, -np.inf)
 
     rough = Problem(problem.hyper, log_likelihood)
     rough.fitting, state = True, _SCANNER.start(rough)

@@ -66,7 +66,7 @@ class Surrogate(NamedTuple):
             )
         if self.correction is not None:
             total = total + self.correction.log(z)
-        return np.where(np.isfinite(total), total, -np.inf)
+        return np.where(np.isfinite(total) & ~self.problem.absurd(p), total, -np.inf)
 
 
 def _summed(populations: Populations, item: tuple[Factors, Array]) -> Array:
