@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from anysampler import lanes
     from anysampler.api import Result, UntrustedFit, fit, load, run, simulate
     from anysampler.compiled import kernel, vector_exp
+    from anysampler.fitting.nested import exact_draws
 
 __all__ = [
     "LKJ",
@@ -84,6 +85,7 @@ __all__ = [
     "UntrustedFit",
     "Update",
     "VonMises",
+    "exact_draws",
     "fit",
     "hookimpl",
     "kernel",
@@ -102,6 +104,8 @@ def __getattr__(name: str) -> Any:
     # These need numba or pandas, which defining or listing a model does not.
     if name in ("kernel", "vector_exp"):
         return getattr(import_module("anysampler.compiled"), name)
+    if name == "exact_draws":
+        return import_module("anysampler.fitting.nested").exact_draws
     if name == "lanes":
         return import_module("anysampler.lanes")
     if name in __all__:

@@ -77,6 +77,9 @@ class Model(DataHooks, SamplerHooks, OutputHooks, Options, ABC):
     def defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Model, method)
 
+    def only_simulates(self) -> bool:
+        return self.defines("simulate") and not self.defines("log_likelihood")
+
     def lacks(self, need: Need, fixed: Params) -> str | None:
         """Why this model, with these values fixed, cannot serve a sampler's need; None if it can."""
         if need == "people":

@@ -6,9 +6,11 @@
 | ``terms``      | `terms`: the log likelihood of each unit, such as a row or a person       |
 | ``people``     | all that a `PopulationProblem` has                                        |
 | ``simulator``  | `summaries`, `observed`, `weights`, `distance`                            |
+
+A population's `parts` are its people's cells. Any other problem is its own only part.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ _MOST_UNDEFINED = 10_000
 class Problem:
     """As it stands, a likelihood that is a plain function of a batch. Subclasses offer more."""
 
+    name = ""
+    """Of a part, for messages."""
     initial: Callable[[Rng, int], Params] | None = None
     updates: Sequence[tuple[Update, frozenset[str]]] = ()
     """Batched moves that hold under the priors in force, each with the parameters that it is to move."""
@@ -49,7 +53,7 @@ class Problem:
         self.space, self._log_likelihood = space, log_likelihood
         self.budget, self.returns, self.fitting = Budget(), Returns(), False
         self.shared: dict[str, Any] = {}
-        """The sampler's work for all the fits that are like this one."""
+        """The sampler's work for all the fits that are like this one, by its key."""
 
     def lacks(self, need: Need) -> str | None:
         """Why this problem cannot serve a sampler's need; None if it can."""
@@ -62,6 +66,22 @@ class Problem:
     def with_likelihood(self, log_likelihood: Callable[[Params], Array]) -> "Problem":
         """The same priors with another likelihood: one that was learnt, say, or that leaves a unit out."""
         return Problem(self.space, log_likelihood)
+
+    @property
+    def parts(self) -> Sequence["Problem"]:
+        return [self]
+
+    def by_part(self, p: Params) -> list[Params]:
+        """Draws of the free parameters, as each part's parameters."""
+        return [self.space.complete(p)]
+
+    def on_parts(self, work: Mapping[int, Callable[["Problem"], Any]]) -> dict[int, Any]:
+        """Each function of the part with that index, in parallel where that can be."""
+        return {at: it(self) for at, it in work.items()}
+
+    def with_likelihoods(self, log_likelihoods: Sequence[Callable[[Params], Array]]) -> "Problem":
+        """With one for each part."""
+        return self.with_likelihood(*log_likelihoods)
 
     def without(self, unit: int) -> "Problem | None":
         """This problem less one unit, with its own updates and starts; None if it cannot be made."""

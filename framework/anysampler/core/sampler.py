@@ -28,6 +28,8 @@ class Draws:
     log_evidence: float | None = None
     log_evidence_se: float | None = None
     """For an exact sampler, the run loop works out whichever of these two is left as None."""
+    scored: Array | None = None
+    """What the evidence is a density of, if not the responses. Only fits with the same are rivals."""
     statistics: Params = field(default_factory=dict)
     """Further numbers for each draw, as ``(draws,)``. They go to ArviZ's `sample_stats`."""
     history: Params = field(default_factory=dict)
@@ -51,6 +53,8 @@ class Sampler(Options, ABC):
     """Whether the draws are Markov chains, which the run loop stops on ESS and R-hat."""
     piecewise: ClassVar[bool] = False
     """Whether it moves the parameters in the parts that the problem's `updates` offer."""
+    learns_likelihood: ClassVar[bool] = False
+    """Whether it makes a likelihood from a simulator, and so gives an evidence and can fit a population."""
     most_parameters: ClassVar[int] = limits.PARAMETERS
     most_values: ClassVar[int] = limits.STORED_VALUES
     by_parameter: ClassVar[tuple[str, ...]] = ()
@@ -65,9 +69,9 @@ class Sampler(Options, ABC):
         """Whether a fit that finishes is `ok`, rather than `approximate`."""
         return self.needs != "simulator"
 
-    def sharing(self, problem: Problem) -> str | None:
-        """A key. A variant's fits with the same key get one result of `share`, as `problem.shared`."""
-        return None
+    def sharing(self, problem: Problem) -> str:
+        """A key for one of a problem's `parts`. `share` runs once for each, to give `problem.shared[key]`."""
+        raise NotImplementedError
 
     def share(self, problem: Problem, rng: Rng) -> State:
         """Work that depends on the design and the priors, and not on the responses."""

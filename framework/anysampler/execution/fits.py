@@ -1,7 +1,6 @@
-"""A plan's jobs as tasks, and the work that they share."""
+"""A plan's jobs as tasks."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +8,6 @@ import numpy as np
 
 from anysampler.core.calls import Spread
 from anysampler.core.errors import InputError, blaming
-from anysampler.core.sampler import State
-from anysampler.execution.pools import Pool
-from anysampler.execution.schedule import run_all
 from anysampler.execution.work import Task
 from anysampler.fitting.fingerprint import fingerprint
 from anysampler.fitting.fit import Fit, conclude
@@ -20,7 +16,6 @@ from anysampler.fitting.preflight import preflight
 from anysampler.fitting.scoring import with_scores
 from anysampler.planning.plan import Job
 from anysampler.population.model import Hierarchy
-from anysampler.storage.store import Store
 
 
 def fit_task(job: Job, seed: int, checkpoint: Checkpoint | None) -> Task:
@@ -30,30 +25,6 @@ def fit_task(job: Job, seed: int, checkpoint: Checkpoint | None) -> Task:
 
 def failure(job: Job, message: str) -> Fit:
     return Fit(job.labels, job.variant_index, "failed", message)
-
-
-def with_shared_work(jobs: Sequence[Job], seed: int, pool: Pool, store: Store | None = None) -> list[Job]:
-    """The jobs, each with what its sampler does once for all the fits like it. That is saved, and resumed."""
-    keys = [job.sharing_key() for job in jobs]
-    done = store.read("shared") if store else {}
-    first = {key: job for key, job in zip(keys[::-1], jobs[::-1], strict=True) if key and key not in done}
-    new = dict(
-        zip(first, run_all([partial(_share, it, seed) for it in first.values()], _refuse, pool), strict=True)
-    )
-    if store:
-        store.write(("shared", key, it) for key, it in new.items())
-    return [
-        replace(job, shared=(done | new)[key]) if key else job for key, job in zip(keys, jobs, strict=True)
-    ]
-
-
-def _share(job: Job, seed: int) -> State:
-    with blaming(type(job.variant.sampler).__name__):
-        return job.variant.sampler.share(job.problem(), np.random.default_rng(job.seed(seed, 3)))
-
-
-def _refuse(message: str) -> State:
-    raise InputError(f"the sampler's shared work failed: {message}")
 
 
 def _advance(

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 
 from anysampler.core.calls import guarded
 from anysampler.core.errors import refusing_exit
-from anysampler.execution.fits import fit_task, with_shared_work
+from anysampler.execution.fits import fit_task
 from anysampler.execution.pools import Pool
 from anysampler.execution.progress import progress_bar
 from anysampler.execution.schedule import Schedule
+from anysampler.execution.sharing import with_shared_work
 from anysampler.fitting.fit import Fit, as_columns
 from anysampler.fitting.loop import Checkpoint
 from anysampler.planning.paths import holds_paths, unrooted

@@ -17,7 +17,7 @@ from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, refusing_exit, unknown, within
 from anysampler.core.model import Model
 from anysampler.core.plotting import stands_for
-from anysampler.core.sampler import Sampler, State
+from anysampler.core.sampler import State
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.preflight import preflight
@@ -55,14 +55,6 @@ class Job:
         problem = self.variant.problem(self.table)
         problem.shared = self.shared
         return problem
-
-    def sharing_key(self) -> str:
-        """Empty if its sampler shares no work, or if the model refuses its data."""
-        if type(sampler := self.variant.sampler).sharing is not Sampler.sharing:
-            with suppress(InputError):
-                if (key := guarded(sampler.sharing, self.problem())) is not None:
-                    return f"{self.variant_index} {key}"
-        return ""
 
     def seed(self, study_seed: int, stream: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(study_seed, spawn_key=(self.identity, stream))

@@ -86,10 +86,11 @@ def _split_alike(model: Model, found: list[Variant]) -> Model:
 def _metric(config: Config, found: list[Variant]) -> str:
     """LOO if any model asks for it, since such a model may have no evidence."""
     if chosen := config.settings.get("comparison", {}).get("metric"):
-        for variant in (it for it in found if it.labels and it.sampler.needs == "simulator"):
+        blind = (it for it in found if it.sampler.needs == "simulator" and not it.sampler.learns_likelihood)
+        for variant in (it for it in blind if it.labels):
             raise InputError(
                 f"[comparison]: {chosen} needs a likelihood, and {variant.names['sampler']} only simulates. "
-                "Remove `metric`, or choose a sampler such as smc."
+                "Remove `metric`, or choose a sampler such as smc or neural."
             )
         return str(chosen)
     for model in (it.model for it in found if it.model.default_metric not in METRICS):
@@ -128,8 +129,7 @@ def _variant(
 
 
 def _default_sampler(model: Model) -> str:
-    simulates_only = model.defines("simulate") and not model.defines("log_likelihood")
-    return model.default_sampler or ("abc-smc" if simulates_only else "smc")
+    return model.default_sampler or ("abc-smc" if model.only_simulates() else "smc")
 
 
 def _class(kind: str, name: Any, base: Path) -> Any:

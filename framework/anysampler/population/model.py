@@ -48,7 +48,6 @@ class Hierarchy(Model):
     links: dict[str, dict[str, list[Any]]] = option({}, "each free parameter's `Link`, by entry")
     held: dict[str, Any] = option({}, "the values that [fixed] gives the model of one person")
 
-    default_sampler = "population"
     _one: Model
     _priors: Mapping[str, PriorSpec] = {}
     """The user's, in place of the model's own."""
@@ -61,7 +60,8 @@ class Hierarchy(Model):
             if "over" not in settings:
                 raise InputError('it needs the column that tells people apart, as in over = "person".')
             lists = {it: [settings[it]] for it in ("shared", "cells") if isinstance(settings.get(it), str)}
-            return cls(**{**settings, **lists}).replace(_one=one)
+            sampler = "neural" if one.only_simulates() else "population"
+            return cls(**{**settings, **lists}).replace(_one=one, default_sampler=sampler)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class Hierarchy(Model):
 
     def lacks(self, need: Need, fixed: Params) -> str | None:
         if need == "simulator":
-            return "a population is fitted by its likelihood"
+            return "a population is fitted by a likelihood, which may be a learnt one"
         return self.one.lacks("likelihood", self.constants(fixed))
 
     # From table to data
@@ -254,6 +254,12 @@ class Hierarchy(Model):
     def predict(self, p: Params, data: Data, rng: Rng) -> Any:
         return self._responses("predict", p, data["everyone"], rng)
 
+    def summaries(self, y: Any, data: Data) -> Array:
+        """Each cell's, side by side."""
+        y = y if isinstance(y, Mapping) else {self.responses()[0]: y}
+        cells = data["everyone"].cells()
+        return np.hstack([calls.summaries({it: y[it][:, rows] for it in y}) for calls, _, rows in cells])
+
     def derived(self, p: Params, data: Data) -> Params:
         return typical(data["everyone"].layout, p)
 
@@ -286,7 +292,7 @@ class Hierarchy(Model):
 
 
 SETTINGS = ("over", "effects", "shared", "cells", "correlated")
-_PASSED_ON = ("log_likelihood", "simulate", "predict", "prediction_table")
+_PASSED_ON = ("log_likelihood", "simulate", "summaries", "predict", "prediction_table")
 
 
 def of_one_person(name: str) -> bool:

@@ -1,6 +1,7 @@
 """A hierarchy bound to its table. Besides the joint density, it offers its `people` one by one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -12,10 +13,12 @@ from anysampler.core.errors import InputError
 from anysampler.core.model import Model, Need
 from anysampler.core.outputs import Columns
 from anysampler.core.prior import PriorSpec
+from anysampler.core.problem import Problem
 from anysampler.core.space import Space
 from anysampler.core.table import Table
 from anysampler.core.table_problem import TableProblem
-from anysampler.population.members import own_tables
+from anysampler.population.cell_problems import Given, cell_problems, counted, given
+from anysampler.population.members import members, own_tables
 from anysampler.population.model import Everyone, Hierarchy, of_one_person
 from anysampler.population.tables import INDIVIDUALS, POPULATION, individuals_table, population_table
 
@@ -81,10 +84,28 @@ class PopulationProblem(TableProblem):
 
     def miniature(self) -> TableProblem:
         """The first person, alone."""
-        model, (calls, _, rows) = self.model, self.everyone.people[0].cells[0]
-        space = model.own_space(self.table, {name: x[0] for name, x in self.constants.items()})
-        table = model.own_columns(self.table).subset(rows)
-        return TableProblem(model.one, table, calls.data, space, self.discrepancy)
+        first = replace(self.everyone, people=self.everyone.people[:1])
+        return cell_problems(self.model, first, self.constants, self.discrepancy)[0]
+
+    @cached_property
+    def parts(self) -> list[TableProblem]:
+        return cell_problems(self.model, self.everyone, self.constants, self.discrepancy)
+
+    def by_part(self, p: Params) -> list[Params]:
+        return [it.p for it in members(self.model, self.everyone, self.space.complete(p))]
+
+    def on_parts(self, work: Mapping[int, Callable[[Problem], Any]]) -> dict[int, Any]:
+        found, results = {}, self.calls.spread(counted, [(self.parts[at], it) for at, it in work.items()])
+        for at, (result, evaluations) in zip(work, results, strict=True):
+            self.budget.spend(evaluations)
+            found[at] = result
+        return found
+
+    def with_likelihoods(self, log_likelihoods: Sequence[Callable[[Params], Array]]) -> Problem:
+        model, data = self.model.replace(_one=Given()), {"everyone": given(self.everyone, log_likelihoods)}
+        other = PopulationProblem(model, self.table, data, self.space, self.discrepancy)
+        other.calls.spread = self.calls.spread
+        return other
 
     @cached_property
     def hyper(self) -> Space:

@@ -1,0 +1,181 @@
+"""Neural likelihood estimation, in rounds (after Papamakarios, Sterratt and Murray 2019).
+
+Half the budget is simulated from the prior, once for all the fits of a design. Then a fit goes round:
+
+1. sample the posterior that the learnt likelihood implies;
+2. check the likelihood on fresh simulations at those draws, and stop if it passes;
+3. learn a closer one from simulations around them.
+
+In a population each person's cell is a part with a likelihood of its own, which is checked at its pooled draws.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import anysampler
+from anysampler import Draws, Problem, Rng, Sampler, State, option
+from anysampler_neural.calibration import Calibration
+from anysampler_neural.likelihood import PROBES, Likelihood, design_of, from_prior
+
+_FEWEST_SIMULATIONS, _FEWEST_A_ROUND = 2000, 1000
+_MOST_SUMMARIES = 100
+_MOST_NAMED = 3
+
+
+class Part(NamedTuple):
+    """What a fit knows of one of its problem's parts."""
+
+    design: str
+    closer: list[State] = []
+    spent: int = 0
+    """Simulations, beyond those from the prior."""
+    check: State | None = None
+
+
+class Rounds(NamedTuple):
+    parts: list[State]
+    designs: State = {}
+    """Those that were not shared with it."""
+    draws: State | None = None
+    errors: list[float] = []
+    """The worst, after each round."""
+    stage: str = "sample"
+
+
+class Neural(Sampler):
+    """Learns the summaries' likelihood from simulations, and samples with it. Needs anysampler[neural]."""
+
+    needs = "simulator"
+    learns_likelihood = True
+    most_parameters = 30
+
+    simulations: int = option(100_000, "the budget; half is shared by a design", ge=_FEWEST_SIMULATIONS)
+
+    def refusal(self, problem: Problem) -> str | None:
+        if not (find_spec("jax") and find_spec("optax")):
+            return 'its libraries are missing, so run `pip install "anysampler[neural]"`'
+        part = problem.parts[0]
+        if cause := super().refusal(part):
+            return cause
+        if self.simulations > self.max_evaluations:
+            return f"simulations = {self.simulations:,} is past max_evaluations = {self.max_evaluations:,}"
+        if part.noiseless:
+            return "the simulator has no noise, so there is no likelihood to learn"
+        if (count := len(part.observed)) > _MOST_SUMMARIES:
+            return f"it takes at most {_MOST_SUMMARIES} summaries, and there are {count:,}"
+        return None
+
+    def sharing(self, problem: Problem) -> str:
+        return design_of(problem)
+
+    def share(self, problem: Problem, rng: Rng) -> State:
+        return from_prior(problem, self.simulations // 2, rng)
+
+    def start(self, problem: Problem, rng: Rng) -> State:
+        return Rounds([Part(design_of(it))._asdict() for it in problem.parts])._asdict()
+
+    def step(self, problem: Problem, state: State, rng: Rng) -> State:
+        now = Rounds(**state)
+        for part, own in zip(now.parts, problem.parts, strict=True):
+            if part["design"] not in now.designs | problem.shared:
+                return now._replace(designs=now.designs | {part["design"]: self.share(own, rng)})._asdict()
+        if now.stage == "sample":
+            draws = anysampler.exact_draws(problem, _likelihoods(problem, now), self.draws, rng)
+            return now._replace(draws=vars(draws), stage="check")._asdict()
+        return (self._check if now.stage == "check" else self._refine)(problem, now, rng)._asdict()
+
+    def _check(self, problem: Problem, now: Rounds, rng: Rng) -> Rounds:
+        parts = [Part(**it) for it in now.parts]
+        if any(it.beyond() for it in _likelihoods(problem, now)):
+            return now._replace(stage="done")
+        unchecked = {at: self._check_size for at, it in enumerate(parts) if not it.check}
+        for at, check in _each(problem, now, Likelihood.checked, unchecked, rng).items():
+            parts[at] = parts[at]._replace(check=check._asdict(), spent=parts[at].spent + self._check_size)
+        return now._replace(
+            parts=[it._asdict() for it in parts],
+            errors=[*now.errors, max(_calibration(it).worst for it in parts)],
+            stage="refine" if any(map(self._round_size, parts)) else "done",
+        )
+
+    def _refine(self, problem: Problem, now: Rounds, rng: Rng) -> Rounds:
+        parts = [Part(**it) for it in now.parts]
+        sizes = {at: size for at, size in enumerate(map(self._round_size, parts)) if size}
+        for at, closer in _each(problem, now, Likelihood.refined, sizes, rng).items():
+            parts[at] = Part(parts[at].design, closer, parts[at].spent + sizes[at])
+        return now._replace(parts=[it._asdict() for it in parts], stage="sample")
+
+    @property
+    def _check_size(self) -> int:
+        return int(np.clip(self.simulations // 20, 500, 2000))
+
+    def _round_size(self, part: Part) -> int:
+        """0 if it is good enough, or the budget is spent."""
+        left = self.simulations // 2 - part.spent - self._check_size - PROBES
+        size = min(max(self.simulations // 8, 4 * _FEWEST_A_ROUND), left)
+        return size if size >= _FEWEST_A_ROUND and not _calibration(part).good else 0
+
+    def progress(self, problem: Problem, state: State) -> float:
+        return 1.0 if state["stage"] == "done" else 1 - 0.5 ** (len(state["errors"]) + bool(state["draws"]))
+
+    def finish(self, problem: Problem, state: State) -> Draws | None:
+        if not (now := Rounds(**state)).draws:
+            return None
+        draws, parts, likelihoods = (
+            Draws(**now.draws),
+            [Part(**it) for it in now.parts],
+            _likelihoods(problem, now),
+        )
+        if now.stage != "done":
+            return replace(draws, doubt="The learnt likelihood had not passed its check.", log_evidence=None)
+        faults = [it.beyond() for it in likelihoods]
+        if not any(faults):
+            faults = [_calibration(it).fault() for it in parts]
+        if doubt := _named(problem, faults) or draws.doubt:
+            return replace(draws, doubt=doubt, log_evidence=None, log_evidence_se=None)
+        checks, error = [_calibration(it) for it in parts], draws.log_evidence_se
+        note = (
+            f"the likelihood of the summaries was learnt from up to "
+            f"{self.simulations // 2 + max(it.spent for it in parts):,} simulations. On held-out ones, its "
+            f"posteriors were right to about {max(now.errors[-1], 0.05):.2f} sd."
+        )
+        return replace(
+            draws,
+            note=f"{note} {draws.note}".strip(),
+            log_evidence_se=error and math.hypot(error, *(it.evidence_error for it in checks)),
+            scored=np.concatenate([it.scored for it in likelihoods]),
+            history={"round": np.arange(len(now.errors)) + 1, "error": np.array(now.errors)},
+        )
+
+
+def _calibration(part: Part) -> Calibration:
+    return Calibration(**part.check or {})
+
+
+def _likelihoods(problem: Problem, now: Rounds) -> list[Likelihood]:
+    designs = now.designs | problem.shared
+    return [
+        Likelihood(designs[it["design"]], own.observed, it["closer"])
+        for it, own in zip(now.parts, problem.parts, strict=True)
+    ]
+
+
+def _each(problem: Problem, now: Rounds, method: Any, sizes: dict[int, int], rng: Rng) -> dict[int, Any]:
+    """A method of these parts' likelihoods, at their draws, with so many simulations each."""
+    likelihoods, draws = _likelihoods(problem, now), problem.by_part(Draws(**now.draws or {}).values)
+    seeded = zip(sizes.items(), map(np.random.default_rng, rng.integers(2**63, size=len(sizes))), strict=True)
+    return problem.on_parts(
+        {at: partial(method, likelihoods[at], draws[at], n, own) for (at, n), own in seeded}
+    )
+
+
+def _named(problem: Problem, faults: list[str]) -> str:
+    """The first fault, and in a population whose it is."""
+    names = [it.name for it, fault in zip(problem.parts, faults, strict=True) if fault]
+    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    whose = f"for {'; '.join(names[:_MOST_NAMED])}{more}, " * any(names)
+    return whose + next(filter(None, faults), "")
