@@ -2,9 +2,9 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,18 +12,13 @@ import chardet
 
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
-from anysampler.tables.cells import unescaped
-from anysampler.tables.numbers import is_number
+from anysampler.tables.cells import is_number, unescaped
 from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, sheet_of
 from anysampler.tables.sheet import Sheet
 
-_SEARCHED_BYTES = 2_000_000
-_UNICODE = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
-]
+_SEARCHED_BYTES, _REMEMBERED_CELLS = 2_000_000, 20_000
+_WIDE = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", *_WIDE]
 
 
 def read_delimited(data: bytes, names: Collection[str], encoding: str | None, lenient: bool = False) -> Sheet:
@@ -38,17 +33,19 @@ def read_delimited(data: bytes, names: Collection[str], encoding: str | None, le
         used = found["encoding"] or encoding
     data = _as_utf8(data, used or "utf-8")
     start = data[:_SEARCHED_BYTES]
-    # A header of one cell gets the first of these, so that a lone column may have decimal commas.
-    separators = ["\t", *(mark for mark in ";,| " if mark.encode() in start)]
-    headers = {mark: find_header(_first_rows(start, mark), names) for mark in separators}
-    separator = max(separators, key=lambda mark: (headers[mark].found, mark != " ", headers[mark].width))
+    headers = {it: find_header(_first_rows(start, it), names) for it in "\t;,| " if it.encode() in start}
+    if all(it.found < 2 for it in headers.values()):  # It may be a lone column, even one with decimal commas.
+        headers = {"\t": find_header(_first_rows(start, "\t"), names)} | headers
+    separator = max(headers, key=lambda it: (headers[it].found, it != " ", headers[it].width))
     header = headers[separator]
-    limits.require_shape(max(data.count(b"\n"), data.count(b"\r")) - header.row - 1, header.width)
+    lines = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    limits.require_shape(lines - header.row - 1, header.width)
     limits.require_cells(data.count(separator.encode()))
     rows = _rows(data, separator)
     if _omits_row_names(start, separator, header):
         rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
-    sheet = sheet_of(rows, header)
+    # The cache makes equal cells one object, which keeps a long table small.
+    sheet = sheet_of(rows, header, lru_cache(_REMEMBERED_CELLS)(unescaped))
     sheet.separator = separator
     if used == "Windows-1252" != encoding:
         sheet.notes.append("Read it as Windows-1252; if its labels look wrong, set `encoding`.")
@@ -79,14 +76,13 @@ def _reader(data: bytes, separator: str) -> Any:
 
 def _rows(data: bytes, separator: str) -> Iterator[Row]:
     reader = _reader(data, separator)
-    has_escapes = re.search(rb"'[^\w']{0,99}[=+\-@]", data)
     number = line = width = 0
     try:
         for row in reader:
             if reader.line_num > line + 1 and any(_holds_rows(cell, separator, width) for cell in row):
                 raise csv.Error("one cell takes in the rows below it")
             number, line, width = number + 1, reader.line_num, len(row) or width
-            yield list(map(unescaped, row)) if has_escapes else row
+            yield row
     except csv.Error as error:
         raise InputError(f"row {number + 1}: {error}. Is a quotation mark left open?") from None
 

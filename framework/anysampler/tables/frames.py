@@ -1,6 +1,6 @@
 """DataFrames and dicts of arrays."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype, is_hashable, is_list_like
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
 from anysampler.tables.cells import header_key
-from anysampler.tables.sheet import Sheet
+from anysampler.tables.sheet import Sheet, unique
 
 _NOT_PLAIN = (
     "it does not hold one plain number, label or date in each row. Give each part a column of its own."
@@ -50,18 +50,16 @@ def _series(values: Any, index: Any) -> Any:
         return None
 
 
-def sheet_of_series(columns: Iterable[tuple[Any, Any]], rows: int) -> Sheet:
+def sheet_of_series(columns: Sequence[tuple[Any, Any]], rows: int) -> Sheet:
     """From each column's name and Series, which is None if it could not be made one."""
-    sheet = Sheet([], [], np.arange(1, rows + 1))
-    for at, (name, series) in enumerate(columns):
+    sheet = Sheet({}, np.arange(1, rows + 1))
+    for header, (_, series) in zip(unique(str(name) for name, _ in columns), columns, strict=True):
         if series is None:
-            series, sheet.unreadable[at] = pd.Series(np.full(rows, np.nan)), _NOT_PLAIN
+            series, sheet.unreadable[header] = pd.Series(np.full(rows, np.nan)), _NOT_PLAIN
         elif infer_dtype(series).startswith(("mixed", "unknown")) and not all(map(is_hashable, series)):
-            series, sheet.unreadable[at] = pd.Series(map(str, series)), _NOT_PLAIN
+            series, sheet.unreadable[header] = pd.Series(map(str, series)), _NOT_PLAIN
         numeric = isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub"
-        cells = (series if numeric else series.astype(object)).to_numpy(copy=True)
+        sheet.columns[header] = cells = (series if numeric else series.astype(object)).to_numpy(copy=True)
         if (blank := series.isna().to_numpy()).any():
             cells[blank] = np.nan  # Also quiets R's NA, a signalling NaN.
-        sheet.headers.append(str(name))
-        sheet.columns.append(cells)
     return sheet

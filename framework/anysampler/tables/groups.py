@@ -1,50 +1,100 @@
-"""Splitting a table into groups, and averaging within them."""
+"""Which rows make up each fit: keeping them by `where`, splitting them by `by`, and averaging them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from anysampler.core.arrays import Array
+from anysampler.core.errors import InputError, unknown, within
 from anysampler.core.limits import FITS, require_at_most
-from anysampler.core.table import Table
-from anysampler.tables.dataset import Group
-from anysampler.tables.labels import read_labels, refuse_blanks
-from anysampler.tables.selection import Selection
-from anysampler.tables.sheet import Sheet, counted, distinct
+from anysampler.core.table import Column, Table
+from anysampler.tables.cells import label_key, number, shown
+from anysampler.tables.labels import NOT_AVAILABLE, read_labels, refuse_blanks
+from anysampler.tables.numbers import TRUTHS
+from anysampler.tables.selection import Selection, Value, listed
+from anysampler.tables.sheet import Sheet, counted, distinct, some
+
+
+@dataclass(frozen=True)
+class Group:
+    """The data of one fit."""
+
+    labels: dict[str, str]
+    """Its `by` columns, then its `keep` columns."""
+    table: Table
+    rows: Array
+    """The positions of its rows in `Dataset.cells`: for a row that is an average, of the first in it."""
+    leaders: Array | None = None
+    """If rows were averaged: for every row of `Dataset.cells`, the first that it was averaged with."""
+
+
+def keep_rows(sheet: Sheet, selection: Selection, headers: Mapping[str, str]) -> Sheet:
+    kept = np.ones(len(sheet.lines), bool)
+    for name, values in selection.where.items():
+        labels, index = distinct(read_labels(sheet, headers[name], selection))
+        with within(f"{sheet.origin}, where {name}"):
+            matches = _matches(labels, listed(values), selection)[index]
+        counts = np.bincount(index[kept & ~matches])
+        if counts.any():
+            reasons = some(f"{shown(labels[at])} ({counts[at]:,})" for at in np.flatnonzero(counts))
+            sheet.notes.append(f"Left out {counted(counts.sum(), 'row')} where {name} is {reasons}.")
+        kept &= matches
+    if not kept.any():
+        raise InputError(f"{sheet.origin}: no row meets all the conditions of `where` at once.")
+    return sheet if kept.all() else sheet.subset(kept)
+
+
+def _matches(labels: Array, values: list[Value], selection: Selection) -> Array:
+    """Which labels are among `values`. Text matches text; a number or a truth matches any way to write it."""
+    found: dict[object, list[int]] = {}
+    truths = TRUTHS if any(isinstance(value, bool) for value in values) else {}
+    for at, label in enumerate(labels):
+        # A long ID would lose digits as a float.
+        whole = label.isascii() and label.isdigit() and len(label) < 100
+        amount = int(label) if whole else number(label, selection.decimal or (",." if "," in label else "."))
+        for reading in (label_key(label, selection.match_case), truths.get(label.casefold(), amount)):
+            found.setdefault(reading, []).append(at)
+    matches = np.zeros(len(labels), bool)
+    for value in values:
+        key = label_key(value, selection.match_case) if isinstance(value, str) else value
+        if value in NOT_AVAILABLE and key not in found and not selection.na_is_label:
+            key = ""
+        if key not in found:
+            raise unknown("value", value, filter(None, labels))
+        matches[found[key]] = True
+    return matches
 
 
 def grouped(
-    sheet: Sheet, table: Table, selection: Selection, positions: Mapping[str, int], reals: Collection[str]
+    sheet: Sheet, table: Table, selection: Selection, headers: Mapping[str, str], kinds: Mapping[str, Column]
 ) -> list[Group]:
-    """`reals` are the table's columns that can be averaged."""
-    by, keep, shared = selection.by_columns, selection.keep_columns, selection.average_columns
-    labels = {name: read_labels(sheet, positions[name], selection) for name in (*by, *keep)}
+    by, keep = selection.by_columns, selection.keep_columns
+    labels = {name: read_labels(sheet, headers[name], selection) for name in (*by, *keep)}
     for name in by:
-        refuse_blanks(sheet, labels[name] == "", positions[name], "every row needs a group.")
+        refuse_blanks(sheet, labels[name] == "", headers[name], "every row needs a group.")
     codes, first = _combine([labels[name] for name in by], len(sheet.lines))
     require_at_most(FITS, len(first), "groups", "Is `by` the right column?")
     for name in keep:
         why = "and a `keep` column has one value in each group. Move it to `by` to fit its values apart."
-        _require_constant(sheet, positions[name], labels[name], first[codes], why)
-    sheet_rows, leaders = np.arange(len(codes)), None
-    if shared:
-        parsed = {positions[name]: table[name] for name in table if name in positions}
-        keys = [
-            parsed[at] if at in parsed else read_labels(sheet, at, selection)
-            for at in map(positions.__getitem__, shared)
-        ]
-        cells, rows = _combine([codes, *keys], len(codes))
-        for name in [name for name in table if name not in reals]:
+        _require_constant(sheet, headers[name], labels[name], first[codes], why)
+    leaders = None
+    if shared := [headers[name] for name in listed(selection.average)]:
+        parsed = {headers[name]: table[name] for name in table if name in headers}
+        keys = [parsed[it] if it in parsed else read_labels(sheet, it, selection) for it in shared]
+        cells, kept = _combine([codes, *keys], len(codes))
+        leaders = kept[cells]
+        means = {name: _means(table[name], cells) for name in table if kinds[name].type is float}
+        for name in [name for name in table if name not in means]:
             why = "and only a column of real numbers can be averaged. Add it to `average`."
-            _require_constant(sheet, positions[name], table[name], rows[cells], why)
-        means = {name: _means(table[name], cells) for name in reals}
-        table, codes = table.subset(rows).having(means), codes[rows]
-        sheet_rows, leaders = rows, rows[cells]
-        sheet.notes.append(f"Averaged them into {counted(len(rows), 'row')}.")
+            _require_constant(sheet, headers[name], table[name], leaders, why)
+        table, codes = table.subset(kept).having(means), codes[kept]
+        sheet.notes.append(f"Averaged them into {counted(len(codes), 'row')}.")
+    named = ({name: labels[name][row] for name in labels} for row in first)
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return [
-        Group({name: labels[name][row] for name in labels}, table.subset(rows), sheet_rows[rows], leaders)
-        for row, rows in zip(first, members, strict=True)
+        Group(own, table.subset(rows), kept[rows] if shared else rows, leaders)
+        for own, rows in zip(named, members, strict=True)
     ]
 
 
@@ -56,11 +106,15 @@ def _combine(keys: Sequence[Array], rows: int) -> tuple[Array, Array]:
     return codes, np.unique(codes, return_index=True)[1]
 
 
-def _require_constant(sheet: Sheet, column: int, values: Array, leaders: Array, why: str) -> None:
-    """Refuse a row whose value differs from that of its leader, another row."""
+def differing(values: Array, leaders: Array) -> Array:
+    """Which rows differ from their leader, another row."""
     index = distinct(values)[1]
-    differs = index != index[leaders]
-    sheet.refuse(differs, column, f"this differs from row {sheet.lines[leaders[np.argmax(differs)]]}, {why}")
+    return index != index[leaders]
+
+
+def _require_constant(sheet: Sheet, header: str, values: Array, leaders: Array, why: str) -> None:
+    rows = differing(values, leaders)
+    sheet.refuse(rows, header, f"this differs from row {sheet.lines[leaders[np.argmax(rows)]]}, {why}")
 
 
 def _means(values: Array, codes: Array) -> Array:

@@ -1,5 +1,6 @@
-"""Sizes past which a table is refused, before it is held in memory."""
+"""Tables that are too large or too damaged to read. A size is refused before it is held in memory."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -37,3 +38,15 @@ def within_memory() -> Iterator[None]:
         yield
     except MemoryError:
         raise InputError(f"the table does not fit in memory. {_ADVICE}") from None
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around a library that has no one error for a damaged file, and remarks on all that it passes over."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"cannot be read as {kind}: {error} ({type(error).__name__}).") from None

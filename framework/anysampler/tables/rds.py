@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import struct
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -27,26 +26,17 @@ _NULL = RObject(parse_r_object_info(RObjectType.NILVALUE.value), None, None)
 _BASE_NAMESPACE, _UNBOUND = 250, 252
 
 
+@limits.parsing("an .rds file")
 def read_rds(data: bytes) -> Sheet:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The library remarks on all that it passes over.
-        try:
-            parsed = _parsed(_unpacked(data))
-            frame, encoding = parsed.object, parsed.extra.encoding or "utf-8"
-            if "data.frame" not in _attribute(frame, "class", encoding):
-                raise InputError("this holds no data frame. In R, use saveRDS(as.data.frame(x), file).")
-            names = _attribute(frame, "row.names", encoding)
-            rows = abs(int(names[1])) if np.ma.is_masked(names) else len(names)  # R stores 1:n as (NA, -n).
-            limits.require_shape(rows, len(frame.value))
-            headers = _attribute(frame, "names", encoding)
-            columns = [
-                (name, _series(it, rows, encoding)) for name, it in zip(headers, frame.value, strict=True)
-            ]
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # The parser has no error of its own.
-            raise InputError(f"cannot be read as an .rds file ({type(error).__name__}: {error}).") from None
-    return sheet_of_series(columns, rows)
+    parsed = _parsed(_unpacked(data))
+    frame, encoding = parsed.object, parsed.extra.encoding or "utf-8"
+    if "data.frame" not in _attribute(frame, "class", encoding):
+        raise InputError("this holds no data frame. In R, use saveRDS(as.data.frame(x), file).")
+    names = _attribute(frame, "row.names", encoding)
+    rows = abs(int(names[1])) if np.ma.is_masked(names) else len(names)  # R stores 1:n as (NA, -n).
+    limits.require_shape(rows, len(frame.value))
+    series = [_series(column, rows, encoding) for column in frame.value]
+    return sheet_of_series(list(zip(_attribute(frame, "names", encoding), series, strict=True)), rows)
 
 
 def _unpacked(data: bytes) -> bytes:

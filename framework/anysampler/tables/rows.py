@@ -1,7 +1,7 @@
 """From rows of cells to a sheet: finding the header, and refusing rows whose cells may be out of place."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,9 @@ import numpy as np
 from anysampler.core.arrays import Array
 from anysampler.core.errors import InputError
 from anysampler.tables import limits
-from anysampler.tables.cells import header_key, shown, text
-from anysampler.tables.numbers import is_number
-from anysampler.tables.sheet import Sheet, counted, is_empty
+from anysampler.tables.cells import header_key, is_number, shown, text
+from anysampler.tables.sheet import Sheet, counted, is_empty, unique
 
-# Many rows at once would keep the garbage collector busy.
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 600, 1_000_000
 SEARCHED_ROWS = 200
 
 Row = list[Any]
@@ -45,65 +42,53 @@ def find_header(rows: Iterable[Row], names: Collection[str]) -> Header:
     return best
 
 
-def sheet_of(rows: Iterator[Row], header: Header) -> Sheet:
+def sheet_of(rows: Iterator[Row], header: Header, plain: Callable[[Any], object]) -> Sheet:
+    """`plain` gives what each cell stands for."""
     if not header.width:
         raise InputError("the table is empty.")
-    above = list(islice(rows, header.row))
-    headers = [cell if isinstance(cell, str) else text(cell) for cell in next(rows)]
-    width, first = len(headers), header.row + 2
-    blocks: list[list[Array]] = [[np.empty(0, object)] for _ in headers]
-    lengths: list[int] = []
-    while block := list(islice(rows, min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // width))):
-        limits.require_shape(len(lengths) + len(block), width)
-        for row in block:
-            lengths.append(len(row))
-            if len(row) != width:
-                _resize(row, width, first + len(lengths) - 1)
-        for column, cells in zip(blocks, np.array(block, object).T, strict=True):
-            seen: dict[object, object] = {}  # Equal cells become one object, which keeps a long table small.
-            column.append(np.fromiter(map(seen.setdefault, cells, cells), object, len(cells)))
-    sheet = Sheet(headers, list(map(np.concatenate, blocks)), np.arange(first, first + len(lengths)))
+    above = [list(map(plain, row)) for row in islice(rows, header.row)]
+    headers = unique(it if isinstance(it, str) else text(it) for it in map(plain, next(rows)))
+    width, first, lengths = len(headers), header.row + 2, list[int]()
+
+    def resized(row: Row) -> Row:
+        lengths.append(len(row))
+        if len(row) > width and (extra := next(filter(text, row[width:]), None)):
+            raise InputError(
+                f"row {first + len(lengths) - 1} has {len(row)} cells but the header has {width}, which "
+                f"leaves {shown(extra)} over. Quote a value that holds the separator, or add a header."
+            )
+        return row if len(row) == width else row[:width] + [""] * (width - len(row))
+
+    cells = np.fromiter(map(plain, chain.from_iterable(map(resized, rows))), object).reshape(-1, width)
+    sheet = Sheet(dict(zip(headers, cells.T, strict=True)), np.arange(first, first + len(cells)))
     _check_above(sheet, above)
     _check_lengths(sheet, np.array(lengths), header.reach)
     return sheet
 
 
-def _resize(row: Row, width: int, line: int) -> None:
-    if extra := next(filter(text, row[width:]), None):
-        raise InputError(
-            f"row {line} has {len(row)} cells but the header has {width}, which leaves {shown(extra)} over. "
-            "Put quotes around a value that holds the separator, or give every column a header."
-        )
-    row[width:] = [""] * (width - len(row))
-
-
 def _check_above(sheet: Sheet, above: list[Row]) -> None:
     """Titles are skipped, but not data, which sorting a whole sheet puts above its header."""
-    titles = sum(any(map(text, row)) for row in above)
-    if not titles:
-        return
-    if len(sheet.lines):
-        kinds = _kinds([cells[0] for cells in sheet.columns])
+    if titles := sum(any(map(text, row)) for row in above):
+        sheet.notes.append(f"The header is row {len(above) + 1}; skipped {counted(titles, 'row')} above it.")
+        kinds = _kinds(cell for cells in sheet.columns.values() for cell in cells[:1])
         if len(kinds) > 1 and any(kinds.values()) and kinds == _kinds(above[-1]):
             raise InputError(
                 f"row {len(above)} looks like data, but the header is row {len(above) + 1}. "
                 "Move the header to the top, or leave an empty row under a title."
             )
-    sheet.notes.append(f"The header is row {len(above) + 1}; skipped {counted(titles, 'row')} above it.")
 
 
-def _kinds(row: Row) -> dict[int, bool]:
+def _kinds(row: Iterable[object]) -> dict[int, bool]:
     return {at: is_number(cell) for at, cell in enumerate(row) if text(cell)}
 
 
 def _check_lengths(sheet: Sheet, lengths: Array, reach: int) -> None:
     """Some programs drop a row's last blanks, or add one. Where other rows don't, cells have slipped."""
-    width, last = len(sheet.headers), sheet.columns[-1]
+    width, last = len(sheet.columns), next(reversed(sheet.columns.values()))
     if np.all(lengths == width):
         return
-    filled = sheet.filled_rows()
+    filled, ends_blank = sheet.filled_rows(), is_empty(last)
     short = filled & (lengths < reach)
-    ends_blank = is_empty(last)
     slipped = short | ((lengths > width) & ~ends_blank)
     if slipped.any() and np.any(filled & ends_blank & (lengths == width)):
         row = int(np.argmax(slipped))

@@ -33,6 +33,10 @@ class Selection(Options):
             if values == []:
                 raise InputError(f"where: {name} = [] would keep no row.")
 
+    def source(self, name: str) -> int | str:
+        """The file's name for a column, or its position."""
+        return self.columns.get(name, name)
+
     @property
     def by_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(listed(self.by)))
@@ -42,17 +46,13 @@ class Selection(Options):
         return tuple(name for name in dict.fromkeys(listed(self.keep)) if name not in self.by_columns)
 
     @property
-    def average_columns(self) -> tuple[str, ...]:
-        return tuple(listed(self.average))
-
-    @property
     def missing_codes(self) -> set[str]:
         return set(map(folded, listed(self.missing))) - {""}
 
     @property
     def named_columns(self) -> tuple[str, ...]:
         """The columns that choose, group and label the rows."""
-        return (*self.where, *self.by_columns, *self.keep_columns, *self.average_columns)
+        return (*self.where, *self.by_columns, *self.keep_columns, *listed(self.average))
 
 
 def listed(values: Item | list[Item]) -> list[Item]:

@@ -1,15 +1,15 @@
 """Cells under a header, whatever format they came in."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 
 import numpy as np
 
-from anysampler.core.arrays import Array
+from anysampler.core.arrays import Array, take
 from anysampler.core.errors import InputError, unknown, within
-from anysampler.tables.cells import header_key, shown, text
+from anysampler.tables.cells import folded, header_key, mark_shown, shown, text
 
 DELETE_IT = "If the row holds units, totals or a note, delete it."
 NEEDS_A_VALUE = "this is missing, and the model needs a value in every row."
@@ -17,116 +17,116 @@ NEEDS_A_VALUE = "this is missing, and the model needs a value in every row."
 
 @dataclass
 class Sheet:
-    headers: list[str]
-    columns: list[Array]
-    """Arrays of numbers, or of objects."""
+    columns: dict[str, Array]
+    """Arrays of numbers or of objects, under headers that `unique` has told apart."""
     lines: Array
     """Each row's number as the user sees it."""
     origin: str = ""
     separator: str = ""
     notes: list[str] = field(default_factory=list)
-    unreadable: dict[int, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
     """Why each of these columns cannot be used, which matters only if it is asked for."""
     files: Array | None = None
     """Each row's origin, in a sheet that was stacked from several files."""
     separators: dict[str, str] = field(default_factory=dict)
     """Of each of those files."""
 
-    def find(self, name: str | int) -> int | None:
-        """The column with this name or position. An exact name wins over one in another case."""
+    def find(self, name: str | int) -> str | None:
+        """The header with this name or position. An exact name wins over one in another case."""
         if isinstance(name, int):
-            return name - 1 if name <= len(self.headers) else None
-        alike = self._by_name.get(header_key(name), [])
-        found = [column for column in alike if text(self.headers[column]) == text(name)] or alike
+            return list(self.columns)[name - 1] if name <= len(self.columns) else None
+        alike = self._alike.get(header_key(name), [])
+        found = [header for header in alike if text(header) == text(name)] or alike
         if len(found) > 1:
             raise InputError(
-                f"{self.origin}: columns {found[0] + 1} and {found[1] + 1} are both headed {name!r}. "
-                "Rename one, or give its position under `columns`."
+                f"{self.origin}: columns {self.position(found[0])} and {self.position(found[1])} are both "
+                f"headed {name!r}. Rename one, or give its position under `columns`."
             )
         return found[0] if found else None
 
     def has(self, name: str) -> bool:
-        return header_key(name) in self._by_name
+        return header_key(name) in self._alike
 
-    def require(self, name: str | int) -> int:
-        column = self.find(name)
-        if column is not None and column in self.unreadable:
-            raise InputError(f"{self.origin}, column {self.title(column)!r}: {self.unreadable[column]}")
-        if column is not None:
-            return column
-        with within(self.origin):
-            if isinstance(name, int):
-                raise InputError(f"there is no column {name}: the table has {len(self.headers)}.")
-            raise unknown("column", name, filter(None, map(text, self.headers)))
+    def require(self, name: str | int) -> str:
+        if (header := self.find(name)) is None:
+            with within(self.origin):
+                if isinstance(name, int):
+                    raise InputError(f"there is no column {name}: the table has {len(self.columns)}.")
+                raise unknown("column", name, filter(None, map(text, self.columns)))
+        if header in self.unreadable:
+            raise InputError(f"{self.origin}, column {self.title(header)!r}: {self.unreadable[header]}")
+        return header
 
-    def title(self, column: int) -> str:
-        return text(self.headers[column]) or f"#{column + 1}"
+    def position(self, header: str) -> int:
+        return list(self.columns).index(header) + 1
 
-    def refuse(self, rows: Array, column: int, why: str) -> None:
+    def title(self, header: str) -> str:
+        return text(header) or f"#{self.position(header)}"
+
+    def refuse(self, rows: Array, header: str, why: str) -> None:
         """Refuse the first of the `rows` that is true, if any is."""
         if rows.any():
             row = np.argmax(rows)
             origin = self.origin if self.files is None else self.files[row]
-            place = f"{origin}, row {self.lines[row]}, column {self.title(column)!r}"
-            raise InputError(f"{place} ({shown(self.columns[column][row])}): {why}")
+            place = f"{origin}, row {self.lines[row]}, column {self.title(header)!r}"
+            raise InputError(f"{place} ({shown(self.columns[header][row])}): {why}")
 
-    def note_missing(self, coded: Array, column: int) -> None:
+    def note_missing(self, coded: Array, header: str) -> None:
         if coded.any():
             cells = counted(coded.sum(), "cell")
-            self.notes.append(f"In {self.title(column)!r}, read {cells} with a missing code as blank.")
+            self.notes.append(f"In {self.title(header)!r}, read {cells} with a missing code as blank.")
 
-    def subset(self, kept: Array) -> "Sheet":
-        if kept.all():
-            return self
-        return self._at(kept)
-
-    def by_file(self) -> list["Sheet"]:
-        if self.files is None:
-            return [self]
-        edges = [0, *(np.flatnonzero(self.files[1:] != self.files[:-1]) + 1), len(self.files)]
-        return [
-            replace(self._at(slice(start, end)), origin=origin, separator=self.separators[origin], files=None)
-            for (start, end), origin in zip(pairwise(edges), self.files[edges[:-1]], strict=True)
-        ]
-
-    def _at(self, rows: Array | slice) -> "Sheet":
-        columns, files = [cells[rows] for cells in self.columns], self.files
-        return replace(
-            self, columns=columns, lines=self.lines[rows], files=None if files is None else files[rows]
-        )
+    def subset(self, rows: Array | slice) -> "Sheet":
+        files = None if self.files is None else self.files[rows]
+        return replace(self, columns=take(self.columns, rows), lines=self.lines[rows], files=files)
 
     def filled_rows(self) -> Array:
-        filled = np.zeros(len(self.lines), bool)
-        for cells in self.columns:
-            filled[~filled] = ~is_empty(cells[~filled])
-            if filled.all():
-                break
-        return filled
-
-    def without_empty_rows(self) -> "Sheet":
-        filled = self.filled_rows()
-        if not filled.all():
-            self.notes.append(f"Skipped {counted(int(np.sum(~filled)), 'empty row')}.")
-        return self.subset(filled)
+        empty = np.ones(len(self.lines), bool)
+        for cells in self.columns.values():
+            if empty.any():
+                empty[empty] = is_empty(cells[empty])
+        return ~empty
 
     @cached_property
-    def unique_headers(self) -> list[str]:
-        """The headers, a repeated one with spaces after it, which reading ignores."""
-        headers: dict[str, None] = {}
-        latest: dict[str, str] = {}
-        for header in self.headers:
-            unique = latest.get(header, header)
-            while unique in headers:
-                unique += " "
-            latest[header], headers[unique] = unique, None
-        return list(headers)
+    def by_file(self) -> list[tuple[slice, "Sheet"]]:
+        """Each file's rows, and a sheet of them."""
+        if self.files is None:
+            return [(slice(None), replace(self))]
+        origins, index = distinct(self.files)
+        spans = starmap(slice, pairwise(np.searchsorted(index, range(len(origins) + 1))))
+        return [
+            (rows, replace(self.subset(rows), origin=origin, separator=self.separators[origin]))
+            for rows, origin in zip(spans, origins, strict=True)
+        ]
 
     @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        columns: dict[str, list[int]] = {}
-        for column, header in enumerate(self.headers):
-            columns.setdefault(header_key(header), []).append(column)
-        return columns
+    def marks(self) -> set[str]:
+        """The decimal marks that its columns show."""
+        return {mark_shown(cells[:1000]) for cells in self.columns.values() if cells.dtype == object} - {""}
+
+    @cached_property
+    def keys(self) -> dict[str, tuple[str, int]]:
+        """What each header shares with its fellow in another file. Alike ones go by their order."""
+        return {header: (key, at) for key, alike in self._alike.items() for at, header in enumerate(alike)}
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        headers: dict[str, list[str]] = {}
+        for header in self.columns:
+            headers.setdefault(header_key(header), []).append(header)
+        return headers
+
+
+def unique(headers: Iterable[str]) -> list[str]:
+    """A repeated header gets spaces after it, which reading ignores."""
+    taken: dict[str, None] = {}
+    latest: dict[str, str] = {}
+    for header in headers:
+        spaced = latest.get(header, header)
+        while spaced in taken:
+            spaced += " "
+        latest[header], taken[spaced] = spaced, None
+    return list(taken)
 
 
 def distinct(cells: Array) -> tuple[Array, Array]:
@@ -137,11 +137,13 @@ def distinct(cells: Array) -> tuple[Array, Array]:
     return values, index
 
 
-def is_empty(cells: Array) -> Array:
-    if cells.dtype != object:
-        return cells != cells
+def among(cells: Array, words: Collection[str]) -> Array:
     values, index = distinct(cells)
-    return np.array([not text(cell) for cell in values], bool)[index]
+    return np.array([folded(cell) in words for cell in values], bool)[index]
+
+
+def is_empty(cells: Array) -> Array:
+    return among(cells, {""}) if cells.dtype == object else cells != cells
 
 
 def counted(count: int, thing: str) -> str:

@@ -1,54 +1,84 @@
 """Excel workbooks."""
 
 import io
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection
 from contextlib import nullcontext
 from functools import reduce
 from typing import Any
+from xml.etree.ElementTree import fromstring
+from zipfile import ZipFile
 
+import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from anysampler.core.errors import InputError, unknown, within
 from anysampler.tables import limits
 from anysampler.tables.cells import folded
-from anysampler.tables.rows import SEARCHED_ROWS, Header, Row, find_header, sheet_of
+from anysampler.tables.rows import SEARCHED_ROWS, Header, find_header, sheet_of
 from anysampler.tables.sheet import Sheet, some
-from anysampler.tables.workbook_checks import check_workbook
+
+_SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]{1,9})<')
+_UNCALCULATED = re.compile(
+    rb' r="([A-Z]{1,3})([0-9]{1,9})"(?![^>]* t="str")[^>/]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read_workbook(data: bytes, names: Collection[str], chosen: int | str | None) -> Sheet:
-    try:
-        formulas = check_workbook(data)
+    with limits.parsing("a workbook"):
+        formulas = _inspect(ZipFile(io.BytesIO(data)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         page, header = _best_page(book, _candidates(book, chosen), names)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # Damage may show in the archive, its XML or the library.
-        raise InputError(f"cannot be read as a workbook: {error}.") from None
-    several = len(book.sheet_names) > 1
-    with within(f"sheet {page.name!r}") if several else nullcontext():
-        sheet = sheet_of(_rows(page, header), header)
-    sheet.origin = f", sheet {page.name!r}" if several else ""
+    rows = page.to_python(skip_empty_area=False, preserve_errors=True)
+    # A cell merged down several rows belongs to each of them.
+    for (top, left), (bottom, right) in page.merged_cell_ranges:
+        if header.row < top < len(rows) and left == right < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    place = f"sheet {page.name!r}" if len(book.sheet_names) > 1 else ""
+    with within(place) if place else nullcontext():
+        sheet = sheet_of(iter(rows), header, _plain)
+    sheet.origin = place and f", {place}"
+    headers = dict(enumerate(sheet.columns, 1))
     for letters, line in reversed(formulas.get(page.name, [])):
-        column = reduce(lambda count, letter: 26 * count + ord(letter) - ord("@"), letters, 0) - 1
-        if line > header.row + 1:
-            sheet.unreadable[column] = (
-                f"the formula in cell {letters}{line} has no saved result. "
+        column = reduce(lambda count, letter: 26 * count + letter - ord("@"), letters, 0)
+        if int(line) > header.row + 1 and column in headers:
+            sheet.unreadable[headers[column]] = (
+                f"the formula in cell {(letters + line).decode()} has no saved result. "
                 "Open the workbook in a spreadsheet and save it again."
             )
     return sheet
+
+
+def _inspect(archive: ZipFile) -> dict[str, list[tuple[bytes, bytes]]]:
+    """For each sheet, the column letters and row of each formula that the library would read as a blank.
+
+    Sizes are checked too: it copies a repeated string into every cell, and dies if memory runs out.
+    """
+    limits.require_bytes(sum(part.file_size for part in archive.infolist()), "unpacked bytes")
+    parts, formulas = {name.lower().removeprefix("xl/"): name for name in archive.namelist()}, {}
+    if "workbook.xml" not in parts:
+        raise InputError("this is not an .xlsx workbook. Save it as CSV, TSV, .xlsx or .rds.")
+    shared = archive.read(parts["sharedstrings.xml"]) if "sharedstrings.xml" in parts else b""
+    lengths = np.fromiter(map(len, re.split(rb"</(?:\w+:)?si>|<si/>", shared)), int)
+    links = {it.get("Id"): it.attrib for it in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
+    for page in fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
+        [target] = (links[value]["Target"] for key, value in page.items() if key.endswith("}id"))
+        xml = archive.read(parts[target.lower().removeprefix("/").removeprefix("xl/")])
+        strings = np.fromiter((int(cell[1]) for cell in _SHARED.finditer(xml)), int)
+        limits.require_bytes(lengths.take(strings, mode="clip").sum(), "bytes of text")
+        formulas[page.attrib["name"]] = _UNCALCULATED.findall(xml) if b"</f>" in xml else []
+    return formulas
 
 
 def _candidates(book: Any, chosen: int | str | None) -> list[str]:
     if chosen is None:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         return [page.name for page in book.sheets_metadata if (page.typ, page.visible) == shown]
-    titles = [title for title in book.sheet_names if folded(title) == folded(chosen)]
-    if isinstance(chosen, int) and 1 <= chosen <= len(book.sheet_names):
-        titles = [book.sheet_names[chosen - 1]]
-    if not titles:
+    titles = {folded(title): title for title in book.sheet_names} | dict(enumerate(book.sheet_names, 1))
+    if not (title := titles.get(chosen) or titles.get(folded(chosen))):
         raise unknown("sheet", chosen, book.sheet_names)
-    return titles[:1]
+    return [title]
 
 
 def _best_page(book: Any, titles: list[str], names: Collection[str]) -> tuple[Any, Header]:
@@ -69,19 +99,10 @@ def _best_page(book: Any, titles: list[str], names: Collection[str]) -> tuple[An
     return best
 
 
-def _rows(page: Any, header: Header) -> Iterator[Row]:
-    def plain(cell: Any) -> Any:
-        """As saving to CSV would give it."""
-        if isinstance(cell, float):
-            return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
-        if isinstance(cell, bool):
-            return "TRUE" if cell else "FALSE"
-        return cell.value if isinstance(cell, CellError) else cell
-
-    rows = page.to_python(skip_empty_area=False, preserve_errors=True)
-    # A cell merged down several rows belongs to each of them.
-    for (top, left), (bottom, right) in page.merged_cell_ranges:
-        if header.row < top < len(rows) and left == right < len(rows[top]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
-    return (list(map(plain, row)) for row in rows)
+def _plain(cell: Any) -> Any:
+    """As saving to CSV would give it."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    return cell.value if isinstance(cell, CellError) else cell

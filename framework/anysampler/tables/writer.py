@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -39,33 +40,20 @@ def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") 
 
     With ``decimal=","``, as from `Dataset.decimal`, numbers get decimal commas and a CSV gets semicolons.
     """
-    from pandas import DataFrame
-
-    path = Path(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".rds"):
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".rds"):
         raise InputError(f"{path}: tables are written as text. End the name in .csv or .tsv.")
-    separator = "\t" if path.suffix.lower() == ".tsv" else ";" if decimal == "," else ","
-    safe = DataFrame({at: _safe(series, decimal) for at, (_, series) in enumerate(frame.items())})
-    headers = [_text(str(header)) for header in frame.columns]
+    separator = "\t" if suffix == ".tsv" else ";" if decimal == "," else ","
+    safe, headers = frame.copy(deep=False), [_safe(str(header), decimal) for header in frame.columns]
+    for at, (_, series) in enumerate(frame.items()):
+        if not (isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiubmM"):
+            safe.isetitem(at, np.fromiter(map(_safe, series.to_numpy(object), repeat(decimal)), object))
     with replacing(path) as stream:
         safe.to_csv(stream, sep=separator, decimal=decimal, header=headers, index=False, lineterminator="\n")
 
 
-def _safe(series: Any, decimal: str) -> Any:
-    from pandas import Series
-
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiubmM":
-        return series.array
-    cells = series.to_numpy(object, copy=True)
-    for row, cell in enumerate(cells):
-        if isinstance(cell, str):
-            if not cell[:1].isalnum() or "\r" in cell:
-                cells[row] = _text(cell)
-        elif isinstance(cell, float | np.floating) and cell == cell:
-            cells[row] = str(cell).replace(".", decimal)
-    return Series(cells, dtype=object)
-
-
-def _text(cell: str) -> str:
-    # The csv module leaves a lone carriage return unquoted, where it would end the row.
-    return escaped(cell.replace("\r\n", "\n").replace("\r", "\n"))
+def _safe(cell: Any, decimal: str) -> Any:
+    if isinstance(cell, str) and ("\r" in cell or not cell[:1].isalnum()):
+        # The csv module leaves a lone carriage return unquoted, where it would end the row.
+        return escaped(cell.replace("\r\n", "\n").replace("\r", "\n"))
+    return str(cell).replace(".", decimal) if isinstance(cell, float | np.floating) and cell == cell else cell

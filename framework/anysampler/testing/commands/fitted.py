@@ -36,7 +36,7 @@ def fitted_plan(run: Run, seed: int) -> Plan:
     notes += [f"Left out {len(doubtful):,} of the groups, for fits not to be trusted."] * bool(doubtful)
     selections = [Selection(**run.manifest["variants"][at]["data"]) for at in members]
     datasets = [
-        Dataset.of_groups([_group(fit, selection) for fit in own], notes)
+        Dataset([_group(fit, selection) for fit in own], notes)
         for own, selection in zip(members.values(), selections, strict=True)
     ]
     settings = {"seed": seed, "comparison": run.manifest.get("comparison", {})}
