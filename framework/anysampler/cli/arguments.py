@@ -21,7 +21,6 @@ def parser() -> ArgumentParser:
     fit = command("fit", "fit a config and write its run folder; run again, it resumes")
     _config(fit)
     _running(fit, "the run folder; by default one in runs/ named after this config and its content")
-    fit.add_argument("--overwrite", action="store_true", help="replace the run that is in the folder")
     fit.add_argument("--no-report", action="store_true", help="skip report.html and figures/")
 
     predict = command("predict", "predict from a run, for its own rows or new ones")
@@ -35,20 +34,16 @@ def parser() -> ArgumentParser:
     _config(simulate)
     simulate.add_argument("--out", type=Path, required=True, metavar="FILE")
 
-    for name, purpose in (
-        ("check", "test that a config's model and sampler are right, on data of its design"),
-        ("recover", "simulate from a config's priors or a run's fitted values, and see what refits recover"),
-    ):
-        refitting = command(name, purpose)
-        _config(refitting, "CONFIG|RUN" if name == "recover" else "CONFIG")
+    check = command("check", "test that a config's model and sampler are right, on data of its design")
+    purpose = "simulate from a config's priors or a run's fitted values, and see what refits recover"
+    recover = command("recover", purpose)
+    for refitting, source in ((check, "CONFIG"), (recover, "CONFIG|RUN")):
+        _config(refitting, source)
         _running(refitting, "the folder for tables and figures; by default one in runs/")
         refitting.add_argument(
             "--simulations", type=int, metavar="N", help="for each variant; by default 100"
         )
-        refitting.add_argument("--overwrite", action="store_true", help="replace the results in the folder")
-    refitting.add_argument(
-        "--project", type=Path, metavar="DIR", help="a RUN's config folder, if it has moved"
-    )
+    recover.add_argument("--project", type=Path, metavar="DIR", help="a RUN's config folder, if it has moved")
 
     report = command("report", "write a run's report.html and figures/")
     _run(report)
@@ -79,6 +74,7 @@ def _config(command: ArgumentParser, name: str = "CONFIG") -> None:
 
 def _running(command: ArgumentParser, out: str) -> None:
     command.add_argument("--out", type=Path, metavar="DIR", help=out)
+    command.add_argument("--overwrite", action="store_true", help="replace the results in the folder")
     command.add_argument("--sampler", metavar="NAME", help="in place of the config's")
     command.add_argument("--workers", type=int, metavar="N", help="local processes; by default every core")
     command.add_argument("--scheduler", metavar="ADDRESS", help="spread the fits over a Dask cluster")

@@ -56,10 +56,8 @@ def discrepancy_checks(discrepancy: Discrepancy, examples: Array | None, chance:
 
 
 def _handles_batches(discrepancy: Discrepancy, case: Case) -> None:
-    arguments = case._asdict()
-    if (
-        shape := np.shape(unchanging("distance", lambda it: discrepancy.distance(*it.values()), arguments))
-    ) != (_BATCH,):
+    distances = unchanging("distance", lambda it: discrepancy.distance(*it.values()), case._asdict())
+    if (shape := np.shape(distances)) != (_BATCH,):
         raise ModelError(f"`distance` gave shape {shape}, not ({_BATCH},). Sum over axis=1.")
 
     def distance(batch: dict[str, Array]) -> Array:

@@ -37,7 +37,7 @@ class CheckFailed(AssertionError):
         return "\n".join(map(str, failures(self.findings)))
 
 
-class Skipped(Exception):
+class Skipped(InputError):
     """Raised, with the reason, by a check that cannot be made."""
 
 
@@ -61,17 +61,12 @@ def examine(subject: str, checks: Checks) -> list[Finding]:
     for behaviour, check in checks.items():
         try:
             with np.errstate(all="ignore"), blaming("it"):
-                findings.append(_attempt(subject, behaviour, check))
+                findings.append(Finding(subject, behaviour, "passed", check() or ""))
+        except Skipped as reason:
+            findings.append(Finding(subject, behaviour, "skipped", str(reason)))
         except InputError as error:
             return [*findings, Finding(subject, behaviour, "failed", str(error))]
     return findings
-
-
-def _attempt(subject: str, behaviour: str, check: Callable[[], str | None]) -> Finding:
-    try:
-        return Finding(subject, behaviour, "passed", check() or "")
-    except Skipped as reason:
-        return Finding(subject, behaviour, "skipped", str(reason))
 
 
 def failures(findings: Iterable[Finding]) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import TypeAlias
 
@@ -37,7 +38,7 @@ _LONGEST_EXAMPLE = 600
 def model_checks(problem: TableProblem, chance: Chance, need: Need | None) -> Checks:
     """`need` is that of the sampler which is to fit the model, if one has been chosen."""
     model, space = problem.model, problem.space
-    methods, columns = _methods(problem), {name: values.copy() for name, values in problem.table.items()}
+    methods, columns = _methods(problem), deepcopy(dict(problem.table))
     if need == "simulator" and _silenced(problem):
         methods.pop("log_likelihood", None)
     examples = affordable(problem, 2000, most=12, fewest=4)
@@ -98,15 +99,11 @@ def _show(problem: TableProblem, p: Params) -> str:
     return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]} ..."
 
 
-def _copied(p: Params) -> Params:
-    return {name: values.copy() for name, values in p.items()}
-
-
 def _have_shapes(methods: dict[str, Method], p: Params) -> None:
     if not methods.keys() & {"log_likelihood", "summaries"}:
         raise ModelError("no sampler can fit it. It needs `log_likelihood`, or `simulate` and `summaries`.")
     for method in methods.values():
-        _seeded(method, _copied(p))
+        _seeded(method, deepcopy(p))
 
 
 def _keep_inputs(problem: TableProblem, methods: dict[str, Method], columns: Params, p: Params) -> None:
@@ -132,7 +129,7 @@ def _follow_seed(problem: TableProblem, methods: dict[str, Method], p: Params) -
 
 
 def _step(update: Update, free: frozenset[str], p: Params, rng: Rng) -> Array:
-    new = update.step(_copied(p), free, rng)
+    new = update.step(deepcopy(p), free, rng)
     return flat({name: new[name] for name in sorted(free)})
 
 

@@ -40,15 +40,12 @@ class _Runs:
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
             raise Skipped(f"it refuses the test model: {cause}.")
-        problem.shared, calls = (
-            sampler.share(model.problem(), np.random.default_rng(0)),
-            problem.data["calls"],
-        )
+        problem.shared = sampler.share(model.problem(), np.random.default_rng(0))
         with no_global_state("the sampler"):
             outcome = sample(problem, sampler, seed)
         if outcome.status == "failed":
             raise ModelError(f"a fit failed: {outcome.message}")
-        return outcome, sum(calls)
+        return outcome, sum(problem.data["calls"])
 
     def plain(self, model: Known) -> tuple[Sampled, int]:
         if repr(model) not in self._plain:
@@ -107,10 +104,8 @@ def _keeps_budget(runs: _Runs) -> None:
 
 def _resumes(runs: _Runs) -> None:
     """Stop after every step, and go on from the saved bytes with a new sampler and a new problem."""
-    unbroken, shared = (
-        runs.draws(runs.model),
-        runs.sampler.share(runs.model.problem(), np.random.default_rng(0)),
-    )
+    unbroken = runs.draws(runs.model)
+    shared = runs.sampler.share(runs.model.problem(), np.random.default_rng(0))
     saved: tuple[str, bytes] | None = None
     while True:
         resumed = Checkpoint(**codec.decode(*saved)) if saved else None
@@ -148,14 +143,11 @@ def _finds_posterior(model: Known, runs: _Runs) -> None:
                 "rule or the weights. In real space, the prior includes a Jacobian."
                 f"\nExample: {(type(model).__doc__ or '').strip()}"
             )
-    if (
-        draws.log_evidence is not None
-        and not abs(draws.log_evidence - model.log_evidence(data)) < _EVIDENCE_ERROR
-    ):
-        raise ModelError(f"its log evidence is {draws.log_evidence:.2f}, not {model.log_evidence(data):.2f}.")
-    if draws.log_evidence is not None and (error := draws.log_evidence_se) is not None:
-        missed = abs(draws.log_evidence - model.log_evidence(data))
-        if exact and not missed < _EVIDENCE_ROUNDING + sureness * error:
+    if draws.log_evidence is not None:
+        truth, error = model.log_evidence(data), draws.log_evidence_se
+        if not (missed := abs(draws.log_evidence - truth)) < _EVIDENCE_ERROR:
+            raise ModelError(f"its log evidence is {draws.log_evidence:.2f}, not {truth:.2f}.")
+        if exact and error is not None and not missed < _EVIDENCE_ROUNDING + sureness * error:
             raise ModelError(
                 f"its log evidence is {missed:.2g} out, but claims a standard error of {error:.2g}."
             )

@@ -33,7 +33,10 @@ def for_all(
             return False
         try:
             with blaming("it"):
-                skips.append(_skip(check, example))
+                check(example)
+            skips.append(None)
+        except Skipped as reason:
+            skips.append(reason)
         except InputError as error:
             broken.append((example, error))
             return True
@@ -55,11 +58,3 @@ def for_all(
         raise ModelError(f"{error}\nExample: {show(example)}")
     if skips and skips[0] and all(skips):
         raise skips[0]
-
-
-def _skip(check: Callable[[T], object], example: T) -> Skipped | None:
-    try:
-        check(example)
-    except Skipped as reason:
-        return reason
-    return None

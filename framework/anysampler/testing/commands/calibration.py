@@ -57,9 +57,9 @@ def rank_truth(job: Job, seed: int, index: int) -> Ranked:
                 return Ranked(outcome.status, message)
             draws = problem.space.complete(_thinned(outcome.draws, sampler))
             p = problem.relabelled(join([{name: truth[name] for name in draws}, draws]))
-            quantities = _parameters(problem, p, rng) | (
-                _fits(problem, p, rng) if outcome.status == "ok" else {}
-            )
+            quantities = _parameters(problem, p, rng)
+            if outcome.status == "ok":
+                quantities |= _fits(problem, p, rng)
     except InputError as error:
         return Ranked("failed", str(error))
     values = np.array(list(quantities.values()), float)
@@ -142,6 +142,15 @@ class Calibration:
             "p": [it.p for it in self.departures.values()],
             "result": [it.reading if name in off else "passed" for name, it in self.departures.items()],
         }
+
+    def rank_table(self) -> dict[str, tuple[object, ...]]:
+        """A fit that has no ranks gets one blank row."""
+        rows = [
+            (number, fit.status, *entry)
+            for number, fit in enumerate(self.fits, 1)
+            for entry in fit.ranks.items() or [("", np.nan)]
+        ]
+        return dict(zip(("simulation", "status", "quantity", "rank"), zip(*rows, strict=True), strict=True))
 
     def finding(self, subject: str, level: float) -> Finding:
         total, doubtful = len(self.fits), [fit for fit in self.fits if fit.status not in TRUSTED]

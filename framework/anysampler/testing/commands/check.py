@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from pandas import DataFrame
 
 from anysampler.api import ConfigLike, as_config
 from anysampler.core.errors import InputError, ModelError, refusing_exit, within
@@ -112,14 +111,11 @@ def check(
         note(at, [calibration.finding(plan.variants[at].names["sampler"], level)])
     ranked = [(at, plan.variants[at].labels, it) for at, it in calibrations.items() if it.ranks]
     plots = {plot_name("ranks", at, labels): rank_plot(it, level, labels) for at, labels, it in ranked}
-    tables = {
-        "checks": stack(
-            [(labels, {key: [unrooted(x)] for key, x in asdict(it).items()}) for labels, it in findings]
-        )
-    }
+    rows = [(labels, {key: [unrooted(x)] for key, x in asdict(it).items()}) for labels, it in findings]
+    tables = {"checks": stack(rows)}
     if ranked:
         tables["calibration"] = stack([(labels, it.table(level)) for _, labels, it in ranked])
-        tables["ranks"] = _ranks([(labels, it) for _, labels, it in ranked])
+        tables["ranks"] = stack([(labels, it.rank_table()) for _, labels, it in ranked])
     checked = Checked(destination.seed, tables, plots, notes, destination.folder, findings)
     return destination.deliver(checked)
 
@@ -207,12 +203,10 @@ def _calibrate(
         tasks = [
             partial(rank_truth, jobs[at][it % len(jobs[at])], seed, it) for at in variants for it in indices
         ]
-        fits = run_all(tasks, partial(Ranked, "failed"), pool, title * progress)
-        for start, at in zip(range(0, len(fits), len(indices)), variants, strict=True):
-            earlier = calibrations[at]
-            calibrations[at] = Calibration(
-                [*earlier.fits, *fits[start : start + len(indices)]], earlier.noiseless
-            )
+        fits = iter(run_all(tasks, partial(Ranked, "failed"), pool, title * progress))
+        for at in variants:
+            more = islice(fits, len(indices))
+            calibrations[at] = Calibration([*calibrations[at].fits, *more], problems[at].noiseless)
 
     extend("Calibrating", list(jobs), range(1))
     # One fit shows whether a sampler gives a point, which has no ranks however often it runs.
@@ -222,13 +216,3 @@ def _calibrate(
         doubtful = [at for at, it in calibrations.items() if level <= it.p < _SUSPICIOUS]
         extend("Looking closer", doubtful, range(done, done + simulations))
     return calibrations
-
-
-def _ranks(calibrations: list[tuple[dict[str, str], Calibration]]) -> DataFrame:
-    parts = []
-    for labels, calibration in calibrations:
-        for number, fit in enumerate(calibration.fits, 1):
-            columns = {"quantity": list(fit.ranks) or [""], "rank": list(fit.ranks.values()) or [np.nan]}
-            rows = max(len(fit.ranks), 1)
-            parts.append((labels, {"simulation": [number] * rows, "status": [fit.status] * rows, **columns}))
-    return stack(parts)

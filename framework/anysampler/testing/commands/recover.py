@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -57,14 +57,16 @@ class Recovered(Outputs):
         shown = [self.tables[name] for name in ("recovery", "confusion") if name in self.tables]
         return "\n\n".join([*(it.to_string(index=False, max_rows=30) for it in shown), self.tally])
 
-    def _repr_html_(self) -> str:
-        tables = {}
+    def captioned(self) -> Iterator[tuple[str, str, DataFrame]]:
+        """The name, caption and content of each table that is shown to the user."""
         if "recovery" in self.tables:
-            tables["Posterior medians against the true values"] = self.tables["recovery"]
+            yield "recovery", "Posterior medians against the true values", self.tables["recovery"]
         if "confusion" in self.tables:
             caption = "The share of each model's data sets that each model fitted best"
-            tables[caption] = confusion_matrix(self.tables["confusion"]).reset_index()
-        return panel(self.tally, self.trusted, self.notes, tables)
+            yield "confusion", caption, _confusion_matrix(self.tables["confusion"]).reset_index()
+
+    def _repr_html_(self) -> str:
+        return panel(self.tally, self.trusted, self.notes, {title: it for _, title, it in self.captioned()})
 
 
 @refusing_exit()
@@ -111,7 +113,7 @@ def recover(
     parts: dict[str, Any] = {"recovery": scores, "estimates": estimates, "confusion": confusion}
     tables = {name: stack(found) for name, found in parts.items() if found}
     if confusion:
-        plots["confusion"] = confusion_plot(confusion_matrix(tables["confusion"]))
+        plots["confusion"] = confusion_plot(_confusion_matrix(tables["confusion"]))
     statuses = Counter(status for it in refits for status in it.statuses)
     message = next((it.message for it in refits if it.message), "")
     recovered = Recovered(destination.seed, tables, plots, plan.notes, destination.folder, statuses, message)
@@ -187,7 +189,7 @@ def _choices(plan: Plan, simulated: int, contests: Sequence[tuple[Refit, list[Jo
     }
 
 
-def confusion_matrix(confusion: DataFrame) -> DataFrame:
+def _confusion_matrix(confusion: DataFrame) -> DataFrame:
     """Shares, with a row for each simulated model. Models that are not rivals meet in a blank."""
     names = list(dict.fromkeys(confusion["simulated"]))
     matrix = confusion.pivot_table("share", "simulated", "chosen").reindex(names)

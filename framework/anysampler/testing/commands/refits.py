@@ -51,17 +51,14 @@ def rivals(jobs: Sequence[Job]) -> dict[int, list[Job]]:
 
 
 def refit(job: Job, others: list[Job], seed: int, index: int) -> Refit:
+    rng, sampling = streams(job, seed, index)
     try:
         with blaming("the simulation"):
             fitted = job.fitted if isinstance(job, FittedJob) else None
-            truth, problem = simulated_case(problem_of(job), streams(job, seed, index)[0], fitted)
+            truth, problem = simulated_case(problem_of(job), rng, fitted)
     except InputError as error:
         return Refit(["failed"], str(error))
-    seeds = streams(job, seed, index)[1].spawn(1 + len(others))
-    fits = [
-        _fit(it, problem.responses, seed, bool(others))
-        for it, seed in zip([job, *others], seeds, strict=True)
-    ]
+    fits = [_fit(it, problem.responses, sampling.spawn(1)[0], bool(others)) for it in (job, *others)]
     # Rivals that cannot be ranked against the true model cannot be chosen over it.
     own = next(it for it in contests(fits, by=[]) if it.fits[0] is fits[0])
     return Refit(
