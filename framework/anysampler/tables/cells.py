@@ -18,7 +18,7 @@ _WORD_GAP = re.compile(r"[ .](?<=\w.)(?=\w)")
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
 _FORMULA = re.compile(r"[\s']*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][.,]?[0-9][0-9.,]*(?:e[+-]?[0-9]+)?\s*", re.IGNORECASE)
-_PLAIN = {it: re.compile(rf"[+-]?(?:[0-9]+(?:[{it}][0-9]*)?|[{it}][0-9]+)(?:e[+-]?[0-9]+)?") for it in ".,"}
+_PLAIN = {it: re.compile(rf"[+-]?(?:[0-9]++[{it}]?[0-9]*+|[{it}][0-9]+)(?:e[+-]?[0-9]+)?") for it in ".,"}
 _THOUSANDS = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}([{other} '])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[{mark}][0-9]*)?")
     for mark, other in OTHER_MARK.items()

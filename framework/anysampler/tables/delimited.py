@@ -45,7 +45,7 @@ def read_delimited(data: bytes, names: Collection[str], encoding: str | None, le
     if _omits_row_names(start, separator, header):
         rows = (["", *row] if at == header.row else row for at, row in enumerate(rows))
     # The cache makes equal cells one object, which keeps a long table small.
-    sheet = sheet_of(rows, header, lru_cache(_REMEMBERED_CELLS)(unescaped))
+    sheet = sheet_of(rows, header, lru_cache(_REMEMBERED_CELLS)(unescaped if b"'" in data else str))
     sheet.separator = separator
     if used == "Windows-1252" != encoding:
         sheet.notes.append("Read it as Windows-1252; if its labels look wrong, set `encoding`.")

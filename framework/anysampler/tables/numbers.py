@@ -59,7 +59,7 @@ def _values(sheet: Sheet, header: str, selection: Selection, truths: bool) -> Ar
         meanings = TRUTHS | meanings
     values = np.empty(len(cells))
     for at, cell in enumerate(cells):
-        value, two_ways = number(cell, mark), isinstance(cell, str) and _TWO_WAYS.fullmatch(cell)
+        value, two_ways = number(cell, mark), doubted and isinstance(cell, str) and _TWO_WAYS.fullmatch(cell)
         if value is None or (two_ways and two_ways[1] in doubted):
             value = meanings.get(folded(cell))
         if value is None:
@@ -71,8 +71,8 @@ def _values(sheet: Sheet, header: str, selection: Selection, truths: bool) -> Ar
 def _mark(sheet: Sheet, cells: Array) -> tuple[str, str]:
     """A column's decimal mark, and the marks that still leave a cell such as 1,234 in doubt."""
     if mark := mark_shown(cells):
-        other = OTHER_MARK[mark]
-        return mark, "" if mark_shown(it for it in cells if other in str(it)) == mark else other
+        mixed = [it for it in cells if isinstance(it, str) and OTHER_MARK[mark] in it]
+        return mark, OTHER_MARK[mark] if mixed and mark_shown(mixed) != mark else ""
     # Unless another column vouches for a mark, points are the rule: but not between semicolons,
     # nor where 1.200 stands beside 800, or is text beside true numbers.
     suspect = sheet.separator == ";" or any(

@@ -53,7 +53,13 @@ def write(frame: "DataFrame", path: str | os.PathLike[str], decimal: str = ".") 
 
 
 def _safe(cell: Any, decimal: str) -> Any:
-    if isinstance(cell, str) and ("\r" in cell or not cell[:1].isalnum()):
-        # The csv module leaves a lone carriage return unquoted, where it would end the row.
-        return escaped(cell.replace("\r\n", "\n").replace("\r", "\n"))
-    return str(cell).replace(".", decimal) if isinstance(cell, float | np.floating) and cell == cell else cell
+    if not isinstance(cell, str):
+        return (
+            str(cell).replace(".", decimal)
+            if isinstance(cell, float | np.floating) and cell == cell
+            else cell
+        )
+    if cell[:1].isalnum() and "\r" not in cell:
+        return cell
+    # The csv module leaves a lone carriage return unquoted, where it would end the row.
+    return escaped(cell.replace("\r\n", "\n").replace("\r", "\n"))
