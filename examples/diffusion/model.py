@@ -31,15 +31,14 @@ class Diffusion(Model):
         return {"response": upper, "rt": p["delay"] + time * half**2}
 
     def summaries(self, y, data):
-        """For each stimulus the choices and mean time; and the fastest time, and how the rest follow it."""
+        """Each stimulus's choices and mean time; the fastest time; and how closely the rest follow it."""
         fastest = y["rt"].min(axis=1, keepdims=True)
-        later = y["rt"] - fastest
-        shape = [it.mean(axis=1, keepdims=True) for it in (1 / (later + 0.05),)]
-        return np.hstack([y["response"] @ data["means"], y["rt"] @ data["means"], fastest, *shape])
+        crowding = [np.mean(1 / (y["rt"] - fastest + it), axis=1, keepdims=True) for it in (0.05, 0.2)]
+        return np.hstack([y["response"] @ data["means"], y["rt"] @ data["means"], fastest, *crowding])
 
 
 def first_passage(drift, rng, step=0.25):
-    """Whether each walk ends at 1 or at -1, and when. Steps can be long, as crossings within them are drawn."""
+    """Whether each walk ends at 1 or -1, and when. Steps can be long, as crossings within them are drawn."""
     upper, time = np.empty(drift.size), np.empty(drift.size)
     walking, here, now = np.arange(drift.size), np.zeros(drift.size), 0.0
     while len(walking):

@@ -2,8 +2,8 @@
 
 Take the draws as a prior. Each simulation then has a posterior over them, in proportion to its density at
 each, and if the density is right the draw that made it has a uniform rank there. As normal scores, the ranks
-have mean 0 and sd 1. A normal posterior that is out by e sds, or by a factor of 1 + e in width, moves the mean
-by e / sqrt(2), or the log sd by e / 2.
+have mean 0 and sd 1. A normal posterior that is out by e sds, or by a factor of 1 + e in width, moves the
+mean by e / sqrt(2), or the log sd by e / 2.
 """
 
 from statistics import NormalDist
@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
     noise: float
     """Its standard error."""
     discord: float
-    """The same, for the observed summaries: half the difference between the members' own posteriors."""
+    """The same, for the observed summaries: how far either member's own posterior is from the draws."""
     rarer: float
     """The share of the simulations whose summaries are less likely than the observed ones."""
     beyond: float
@@ -55,7 +55,10 @@ class Calibration(NamedTuple):
         )
 
 
-def calibration(density: Density, theta: Array, x: Array, observed: Array, rng: Rng) -> Calibration:
+def calibration(
+    density: Density, theta: Array, x: Array, observed: Array, sampled: Array, rng: Rng
+) -> Calibration:
+    """`theta` was drawn with the log likelihood `sampled`, and `x` was simulated from it."""
     own = density.at(theta, observed)
     ranks, marginals = [], []
     for pool in np.array_split(np.arange(len(x)), -(-len(x) // _POOL)):
@@ -70,20 +73,20 @@ def calibration(density: Density, theta: Array, x: Array, observed: Array, rng: 
     return Calibration(
         error=float(error),
         noise=(2 / scores.shape[1]) ** 0.5,
-        discord=_discord(own, theta),
+        discord=_discord(own - sampled, theta),
         rarer=float(np.mean(below < 0)),
         beyond=float(below.min()),
         evidence_error=float(np.sqrt(marginal.var(axis=0, ddof=1).mean())),
     )
 
 
-def _discord(logs: Array, theta: Array) -> float:
-    """`logs` has each member's log likelihood at draws of the posterior that their mean gives."""
-    weights, sd = np.exp(logs - log_sum(np, logs, axis=0)), theta.std(axis=0)
-    weights, white = weights / weights.sum(axis=1, keepdims=True), (theta - theta.mean(axis=0))[:, sd > 0] / sd[sd > 0]
+def _discord(log_weights: Array, theta: Array) -> float:
+    """How far each row of weights moves the draws' means and sds, at most."""
+    weights, sd = np.exp(log_weights - log_sum(np, log_weights)[:, None]), theta.std(axis=0)
+    white = (theta - theta.mean(axis=0))[:, sd > 0] / sd[sd > 0]
     means = weights @ white
     sds = np.sqrt(np.maximum(weights @ white**2 - means**2, 0))
-    return float(np.ptp([means, sds], axis=1).max(initial=0) / 2)
+    return float(np.abs([means, sds - 1]).max(initial=0))
 
 
 def _ranks(logs: Array, theta: Array, makers: Array, rng: Rng) -> Array:

@@ -4,6 +4,8 @@ The summaries are warped, a linear fit to the parameters is taken out, and the r
 learn that rest. The density is their mean, and their disagreement is a measure of its error.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,19 +75,13 @@ class Density(NamedTuple):
 
     def trained(self, theta: Array, x: Array, held: int, pace: Pace, rng: Rng) -> "Density":
         """Onwards from its present weights. The first `held` simulations are held out."""
-        from anysampler_neural.training import train
-
         inputs = Inputs(*self.inputs)(theta)
         rest = self._white(x)[0] - inputs @ (self.slopes @ self.whiten)
-        return self._replace(members=[train(it, inputs, rest, held, *pace, rng) for it in self.members])
+        return self._replace(members=[_trainer()(it, inputs, rest, held, *pace, rng) for it in self.members])
 
     def log(self, theta: Array, x: Array) -> Array:
         """At one row of summaries, or at one for each draw."""
         return log_sum(np, self.at(theta, x), axis=0) - np.log(len(self.members))
-
-    def score(self, theta: Array, x: Array) -> float:
-        """The mean log density of the finite simulations."""
-        return float(np.nanmean(self.log(theta, x)))
 
     def at(self, theta: Array, x: Array) -> Array:
         """Each member's `log`, as ``(members, draws)``."""
@@ -109,6 +105,16 @@ class Density(NamedTuple):
         inputs = Inputs(*self.inputs)(theta)
         found = [mixtures(np, it, inputs.astype("f4"), len(self.intercept)) for it in self.members]
         return inputs @ (self.slopes @ self.whiten), found
+
+
+@cache
+def _trainer() -> Callable[..., Layers]:
+    # Importing JAX draws from numpy's global generator, which is the user's.
+    state = np.random.get_state()  # noqa: NPY002
+    from anysampler_neural.training import train
+
+    np.random.set_state(state)  # noqa: NPY002
+    return train
 
 
 def _log_chance(of: Mixtures) -> Array:

@@ -1,7 +1,8 @@
 """One data set's learnt likelihood: a density from the prior's simulations, and closer ones from its own."""
 
 import hashlib
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,8 +16,8 @@ PROBES = 32
 _HELD_OUT = 8
 """One in this many simulations."""
 _REACH = 1.5
-_HEADROOM = 8.0
-"""How far a density may rise above the one before it, in logs, beyond what it does at that one's posterior."""
+_REPLAYED = 8000
+"""How many of the prior's simulations are kept, so that training near a posterior forgets nothing else."""
 
 
 def design_of(problem: Problem) -> str:
@@ -35,11 +36,13 @@ def from_prior(problem: Problem, count: int, rng: Rng) -> State:
         raise InputError("every summary is constant, so they say nothing of the parameters.")
     theta, x = _matrix(p, names), summaries.smeared(x, rng)
     density = Density.untrained(theta, x, rng).trained(theta, x, count // _HELD_OUT, AFRESH, rng)
-    return {"names": names, "summaries": summaries._asdict(), "density": density._asdict()}
+    kept = {"theta": theta[-_REPLAYED:].copy(), "x": x[-_REPLAYED:].copy()}
+    return {"names": names, "summaries": summaries._asdict(), "density": density._asdict(), **kept}
 
 
-class Likelihood(NamedTuple):
-    """A function of a batch. `design` is from `from_prior`, and `closer` has each later density and its cap."""
+@dataclass(frozen=True)
+class Likelihood:
+    """A function of a batch. `design` is from `from_prior`, and `closer` has the later densities."""
 
     design: State
     observed: Array
@@ -54,16 +57,19 @@ class Likelihood(NamedTuple):
         """The observed summaries that it is a density of."""
         return self.observed[self.summaries.kept]
 
+    @cached_property
+    def _point(self) -> Array:
+        return self.summaries.smeared(self.observed[None])[0]
+
     def __call__(self, p: Params) -> Array:
         """A network extrapolates with confidence, so each is capped by the broader one before it."""
-        theta = self._matrix(p)
-        total = self._log(self.design["density"], theta)
-        for it in self.closer:
-            total = np.minimum(self._log(it["density"], theta), total + it["cap"])
-        return total
+        return self._capped(self._matrix(p), self._point) + self.summaries.log_width(self.observed)
 
-    def _log(self, density: State, theta: Array) -> Array:
-        return np.fmax(Density(**density).log(theta, self.scored), -np.inf)
+    def _capped(self, theta: Array, x: Array) -> Array:
+        total = np.full(len(theta), np.inf)
+        for it in (self.design, *self.closer):
+            total = np.minimum(Density(**it["density"]).log(theta, x), total + it.get("cap", 0))
+        return np.fmax(total, -np.inf)
 
     def beyond(self) -> str:
         """Why the observed summaries are too far from the prior's simulations; empty if they are not."""
@@ -75,7 +81,7 @@ class Likelihood(NamedTuple):
         chosen = np.resize(rng.permutation(len(self._matrix(p))), count)
         p = {name: x[chosen] for name, x in p.items()}
         x = self.summaries.smeared(_simulated(problem, p, rng), rng)
-        return calibration(self._latest, self._matrix(p), x, self.scored, rng)
+        return calibration(self._latest, self._matrix(p), x, self._point, self(p), rng)
 
     def refined(self, p: Params, count: int, rng: Rng, problem: Problem) -> list[State]:
         """A new `closer`, from simulations in and around this posterior."""
@@ -85,18 +91,20 @@ class Likelihood(NamedTuple):
         near, log_prior = problem.space.constrain(start + _REACH * rng.random((count, 1)) ** 2 * (a - b))
         near = {name: x[log_prior > -np.inf] for name, x in near.items()}
         theta, x = self._matrix(near), self.summaries.smeared(_simulated(problem, near, rng), rng)
-        held, last = len(x) // _HELD_OUT, self.closer[-1:]
-        pooled = {name: np.vstack([new, *(it[name] for it in last)]) for name, new in (("theta", theta), ("x", x))}
+        held, last = len(x) // _HELD_OUT, [self.design, *self.closer][-1]
+        new = {"theta": theta, "x": x}
+        pooled, tests = {name: np.vstack([new[name], last[name]]) for name in new}, (theta[:held], x[:held])
         # Only a fresh start has the precision for a region that is tiny beside the last one.
         fresh = Density.untrained(theta, x, rng).trained(theta, x, held, AFRESH, rng)
         onwards = self._latest.trained(pooled["theta"], pooled["x"], held, ONWARDS, rng)
-        if fresh.score(theta[:held], x[:held]) > onwards.score(theta[:held], x[:held]):
-            return self._under(fresh, p, {"theta": theta, "x": x})
-        return self._replace(closer=self.closer[:-1])._under(onwards, p, pooled)
+        if np.nanmean(fresh.log(*tests) - onwards.log(*tests)) > 0:
+            return self._under(fresh, new, *tests)
+        return replace(self, closer=self.closer[:-1])._under(onwards, pooled, *tests)
 
-    def _under(self, density: Density, p: Params, simulations: Params) -> list[State]:
-        rise = np.quantile(self._log(density._asdict(), self._matrix(p)) - self(p), 0.99)
-        return [*self.closer, {"density": density._asdict(), "cap": max(rise, 0) + _HEADROOM, **simulations}]
+    def _under(self, density: Density, simulations: Params, theta: Array, x: Array) -> list[State]:
+        """Its cap is about the most that it gains on these held-out simulations."""
+        cap = np.nanquantile(density.log(theta, x) - self._capped(theta, x), 0.995)
+        return [*self.closer, {"density": density._asdict(), "cap": float(cap), **simulations}]
 
     @property
     def _latest(self) -> Density:

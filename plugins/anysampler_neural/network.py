@@ -90,6 +90,6 @@ def _outputs(k: int) -> int:
 
 @cache
 def _picks(k: int) -> tuple[Array, Array]:
-    """Matrices that take each lower entry from its column and to its row. Products train faster than gathers."""
+    """Matrices that take each lower entry from its column and to its row, faster than indexing does."""
     rows, columns = (np.eye(k, dtype="f4")[it] for it in np.tril_indices(k, -1))
     return columns.T, rows

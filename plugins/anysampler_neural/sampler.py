@@ -6,7 +6,7 @@ Half the budget is simulated from the prior, once for all the fits of a design. 
 2. check the likelihood on fresh simulations at those draws, and stop if it passes;
 3. learn a closer one from simulations around them.
 
-In a population each person's cell is a part with a likelihood of its own, which is checked at its pooled draws.
+In a population each person's cell has a likelihood of its own, which is checked at its pooled draws.
 """
 
 import math
@@ -123,33 +123,31 @@ class Neural(Sampler):
         return 1.0 if state["stage"] == "done" else 1 - 0.5 ** (len(state["errors"]) + bool(state["draws"]))
 
     def finish(self, problem: Problem, state: State) -> Draws | None:
-        if not (now := Rounds(**state)).draws:
+        now = Rounds(**state)
+        if not now.draws:
             return None
-        draws, parts, likelihoods = (
+        parts, likelihoods = [Part(**it) for it in now.parts], _likelihoods(problem, now)
+        draws = replace(
             Draws(**now.draws),
-            [Part(**it) for it in now.parts],
-            _likelihoods(problem, now),
-        )
-        if now.stage != "done":
-            return replace(draws, doubt="The learnt likelihood had not passed its check.", log_evidence=None)
-        faults = [it.beyond() for it in likelihoods]
-        if not any(faults):
-            faults = [_calibration(it).fault() for it in parts]
-        if doubt := _named(problem, faults) or draws.doubt:
-            return replace(draws, doubt=doubt, log_evidence=None, log_evidence_se=None)
-        checks, error = [_calibration(it) for it in parts], draws.log_evidence_se
-        note = (
-            f"the likelihood of the summaries was learnt from up to "
-            f"{self.simulations // 2 + max(it.spent for it in parts):,} simulations. On held-out ones, its "
-            f"posteriors were right to about {max(now.errors[-1], 0.05):.2f} sd."
-        )
-        return replace(
-            draws,
-            note=f"{note} {draws.note}".strip(),
-            log_evidence_se=error and math.hypot(error, *(it.evidence_error for it in checks)),
             scored=np.concatenate([it.scored for it in likelihoods]),
             history={"round": np.arange(len(now.errors)) + 1, "error": np.array(now.errors)},
         )
+        if doubt := (
+            "The learnt likelihood had yet to pass its check." * (now.stage != "done")
+            or _named(problem, [it.beyond() for it in likelihoods])
+            or _named(problem, [_calibration(it).fault() for it in parts])
+            or draws.doubt
+        ):
+            return replace(draws, doubt=doubt, log_evidence=None, log_evidence_se=None)
+        note = (
+            f"the summaries' likelihood was learnt and checked on {'up to ' * (len(parts) > 1)}"
+            f"{self.simulations // 2 + max(it.spent for it in parts):,} simulations. The draws are likely "
+            f"within {math.ceil(20 * now.errors[-1]) / 20:g} sd of the posterior given the summaries, and "
+            "the evidence is that of the summaries."
+        )
+        errors = (_calibration(it).evidence_error for it in parts)
+        error = draws.log_evidence_se and math.hypot(draws.log_evidence_se, *errors)
+        return replace(draws, note=f"{note} {draws.note}".strip(), log_evidence_se=error)
 
 
 def _calibration(part: Part) -> Calibration:
@@ -167,10 +165,9 @@ def _likelihoods(problem: Problem, now: Rounds) -> list[Likelihood]:
 def _each(problem: Problem, now: Rounds, method: Any, sizes: dict[int, int], rng: Rng) -> dict[int, Any]:
     """A method of these parts' likelihoods, at their draws, with so many simulations each."""
     likelihoods, draws = _likelihoods(problem, now), problem.by_part(Draws(**now.draws or {}).values)
-    seeded = zip(sizes.items(), map(np.random.default_rng, rng.integers(2**63, size=len(sizes))), strict=True)
-    return problem.on_parts(
-        {at: partial(method, likelihoods[at], draws[at], n, own) for (at, n), own in seeded}
-    )
+    rngs = {at: np.random.default_rng(rng.integers(2**63)) for at in sizes}
+    work = {at: partial(method, likelihoods[at], draws[at], n, rngs[at]) for at, n in sizes.items()}
+    return problem.on_parts(work)
 
 
 def _named(problem: Problem, faults: list[str]) -> str:

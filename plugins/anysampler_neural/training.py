@@ -1,4 +1,4 @@
-"""Maximum likelihood by Adam. The result is the running average of the weights that did best when held out."""
+"""Maximum likelihood by Adam. It keeps the running average of the weights that did best when held out."""
 
 from typing import Any
 

@@ -8,9 +8,7 @@ from support import assert_moments, density_model, problem_of, solve
 
 import anysampler
 from anysampler import Model, Normal, Stacked
-from anysampler.core.problem import Joined
 from anysampler.samplers.grid import Grid
-from anysampler.samplers.rejection import Abc
 
 
 class Mean(Model):
@@ -21,14 +19,6 @@ class Mean(Model):
 
     def log_likelihood(self, p, data):
         return -0.5 * (data["y"] - p["mu"]) ** 2
-
-
-@pytest.mark.parametrize("sampler", ["smc", "gibbs"])
-def test_several_peoples_problems_join_into_one(sampler):
-    joined = Joined([problem_of(Mean(), {"y": y}) for y in ([1.0, 2.0], [4.0])])
-    assert joined.terms({"mu": np.ones((1, 1))}).tolist() == [[-0.5, -4.5]]
-    assert_moments(solve(joined, sampler).draws.values["mu"], 7 / 4, 1 / 2)
-    assert Abc().refusal(joined) == "it has no simulator"
 
 
 def test_a_problem_takes_another_likelihood():
@@ -53,7 +43,7 @@ class Sharing(Grid):
 
     def finish(self, problem, state):
         draws = super().finish(problem, state)
-        number = np.full(self.draws, problem.shared.get("number", np.nan))
+        number = np.full(self.draws, problem.shared[self.sharing(problem)]["number"])
         return draws and replace(draws, statistics={"number": number}, log_evidence_se=0.5)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from support import assert_moments, example, problem_of, solve
 
 from anysampler import InputError, LogNormal, Model, Normal, Scipy, Uniform
@@ -99,6 +100,50 @@ def test_adjustment_removes_the_tolerances_blur():
     )
     assert_moments(adjusted, 1 / 1.09, (1 + 1 / 0.09) ** -0.5, ess=6000)
     assert plain.std() > 1.1 * adjusted.std()
+
+
+def width_said(outcome):
+    found = re.search(r"likely (about|\S+ times) as wide", outcome.message)[1]
+    return 1.0 if found == "about" else float(found.split()[0])
+
+
+def test_by_default_the_blur_is_removed_and_otherwise_the_message_measures_it():
+    problem, sd = identity(np.ones(6), noise=0.3, priors={"a": Normal(0, 1)}), (1 + 1 / 0.09) ** -0.5
+    default, plain = (solve(problem, "abc-smc", simulations=30_000, **it) for it in ({}, {"adjust": False}))
+    assert_moments(default.draws.values["a"], 1 / 1.09, sd, ess=6000)
+    assert ("adjusted" in default.message, "neural" in default.message) == (True, False)
+    assert width_said(default) <= 1.1
+    width = plain.draws.values["a"].std(axis=0).max() / sd
+    assert width > 1.3
+    assert width_said(plain) == pytest.approx(width, rel=0.2)
+    assert ("adjusted" in plain.message, "neural" in plain.message) == (False, True)
+
+
+def test_adjusted_draws_stay_within_their_bounds():
+    problem = identity(np.full(6, 0.9), noise=0.3, priors={"a": Uniform(-1, 1)})
+    outcome, exact = solve(problem, "abc-smc"), stats.truncnorm(-1.9 / 0.3, 0.1 / 0.3, 0.9, 0.3)
+    assert (outcome.status, "adjusted" in outcome.message) == ("approximate", True)
+    assert abs(draws := outcome.draws.values["a"]).max() < 1
+    assert (draws.mean(), draws.std()) == pytest.approx((exact.mean(), exact.std()), abs=0.1 * exact.std())
+
+
+@pytest.mark.parametrize("options", [{}, {"tolerance": 0.1}])
+def test_two_crescents_are_not_adjusted(options):
+    assert "adjusted" not in solve(example("two_moons"), "abc-smc", **options).message
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_peak_on_a_wide_one_keeps_even_weights(seed):
+    class TwoNoises(Identity):
+        def simulate(self, p, data, rng):
+            return rng.normal(p["a"], rng.choice([1, 0.1], (len(p["a"]), 1)))
+
+    outcome = solve(problem_of(TwoNoises(), {"y": [1.0, -2.0]}), "abc-smc", seed, simulations=100_000)
+    assert (outcome.status, outcome.draws.ess) == ("approximate", 2000)
+    radii = np.linalg.norm(outcome.draws.values["a"] - [1, -2], axis=1)
+    for radius in (0.2, 2):
+        exact = stats.rayleigh.cdf(radius, scale=[1, 0.1]).mean()
+        assert np.mean(radii < radius) == pytest.approx(exact, abs=0.04)
 
 
 def test_abc_smc_needs_far_fewer_simulations_than_rejection():

@@ -131,14 +131,3 @@ class Problem:
     def log_posterior(self, z: Array) -> Array:
         log_prior, log_likelihood = self.log_densities(z)
         return log_prior + log_likelihood
-
-
-class Joined(Problem):
-    """Several problems, such as people's, with one value of each parameter for all. Each is a unit."""
-
-    def __init__(self, parts: Sequence[Problem]) -> None:
-        self.terms = lambda p: np.column_stack([it.raw_log_likelihood(p) for it in parts])
-        super().__init__(parts[0].space, lambda p: self.terms(p).sum(axis=1))
-
-    def lacks(self, need: Need) -> str | None:
-        return None if need == "terms" else super().lacks(need)

@@ -69,6 +69,10 @@ class Sampler(Options, ABC):
         """Whether a fit that finishes is `ok`, rather than `approximate`."""
         return self.needs != "simulator"
 
+    @property
+    def shares(self) -> bool:
+        return type(self).sharing is not Sampler.sharing
+
     def sharing(self, problem: Problem) -> str:
         """A key for one of a problem's `parts`. `share` runs once for each, to give `problem.shared[key]`."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ import numpy as np
 from anysampler.core.budget import Budget, OutOfBudget
 from anysampler.core.calls import Spread, guarded
 from anysampler.core.errors import InputError, blaming
-from anysampler.core.sampler import Sampler, State
+from anysampler.core.sampler import State
 from anysampler.core.table_problem import TableProblem
 from anysampler.execution.pools import Pool
 from anysampler.execution.schedule import Schedule
@@ -50,7 +50,7 @@ def with_shared_work(
 
 def _keys(job: Job, problem_of: Callable[[Job], TableProblem]) -> list[str]:
     """One for each part; none if its sampler shares no work, or if the model refuses its data."""
-    if type(sampler := job.variant.sampler).sharing is not Sampler.sharing:
+    if (sampler := job.variant.sampler).shares:
         with suppress(InputError), steadily():
             problem = problem_of(job)
             return [guarded(sampler.sharing, it) for it in problem.parts] if problem.space.dimension else []

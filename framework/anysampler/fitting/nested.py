@@ -14,7 +14,7 @@ from anysampler.registry import registry
 def exact_draws(
     problem: Problem, likelihoods: Sequence[Callable[[Params], Array]], draws: int, rng: Rng
 ) -> Draws:
-    """The posterior and the evidence when `problem.parts` have these log likelihoods, by `smc` or `population`.
+    """The posterior and evidence if `problem.parts` have these log likelihoods, by `smc` or `population`.
 
     Their evaluations are not counted. If that fit is not `ok`, its message is the `doubt`.
     """

@@ -28,7 +28,10 @@ def with_scores(
         fit = replace(fit, **_in_sample(problem, problem.space.complete(draws.values), rng))
     except InputError as error:
         return fit.failing(str(error))
-    if sampler.needs == "simulator" and fit.log_evidence is None:
+    if draws.scored is not None:
+        digest = hashlib.sha256((draws.scored + 0.0).tobytes()).hexdigest()[:16]
+        fit = replace(fit, scored_rows=f"{fit.scored_rows} {digest}")
+    elif sampler.needs == "simulator" and fit.log_evidence is None:
         return replace(fit, metric=IN_SAMPLE)
     fit = replace(fit, metric=metric)
     return with_loo(fit, problem, sampler, draws, rng) if fit.status in TRUSTED else fit

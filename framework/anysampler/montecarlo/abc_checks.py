@@ -43,6 +43,9 @@ class Replicates:
         step = np.linalg.lstsq(slopes.T, root * (problem.observed - mean[finite].mean(axis=0)), rcond=1e-3)[0]
         # Without noise the selected have no luck on their side, and the best of them is the one to beat.
         selected = np.quantile(np.asarray(self.draws.discrepancy), 0 if problem.noiseless else 0.5)
+        # Adjusted draws can come closer than the simulations that they were selected for.
+        if not problem.noiseless:
+            selected = min(selected, np.median(problem.distance(self.first, self.weights)))
         for share in (it for it in _STEPS if it * np.abs(step).max() > 1):
             p, log_prior = space.constrain(z + share * step * sd)
             if log_prior.min() > -np.inf:

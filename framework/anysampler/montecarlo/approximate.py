@@ -13,6 +13,7 @@ from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.abc_checks import SIMULATIONS, Replicates
 
 _MOST_EXCESS = 2.5
+TRY_NEURAL = "The neural sampler should come closer."
 
 
 class Approximate(Sampler):
@@ -57,11 +58,13 @@ class Approximate(Sampler):
         if doubt:
             return replace(draws, note=note)
         replicates = Replicates(problem, draws, state["weights"], rng)
-        if (excess := replicates.excess_width()).max() > _MOST_EXCESS:
+        if (excess := replicates.excess_width()).max() <= _MOST_EXCESS:
+            note += draws.note
+        else:
+            # Across draws that are k times too wide, a summary's variance is about 1 + k^2 times its noise.
             note += (
-                " The draws are far wider than the posterior: across them a summary varies "
-                f"{excess.max():.0f} times as much as by the model's own noise. "
-                "Try abc-smc with more `simulations`, or a likelihood sampler."
+                f" The draws are far wider than the posterior, likely {math.sqrt(excess.max() ** 2 - 1):.1f} "
+                f"times as wide in what summary {excess.argmax() + 1} measures. {TRY_NEURAL}"
             )
             # With the user's own tolerance, or with nearly every summary matched, it finished as asked.
             if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):

@@ -24,12 +24,3 @@ def adequacy(log_weights: Array, draws: int) -> float:
     weights = normalised(log_weights)
     distinct = np.minimum(weights, 1 / draws).sum()
     return float(min((effective_size(weights) + 1e-6) / draws, distinct / _DISTINCT_SHARE))
-
-
-def adjusted(z: Array, misses: Array, weights: Array) -> Array:
-    """The draws, less the part that a weighted linear regression explains by their summaries' misses."""
-    centred = misses - weights @ misses
-    scale = np.sqrt(weights @ centred**2) + 1e-12 * np.abs(misses).max(axis=0) + 1e-300
-    root = np.sqrt(weights)[:, None]
-    slopes = np.linalg.lstsq(root * centred / scale, root * (z - weights @ z), rcond=1e-3)[0]
-    return z - (misses / scale) @ slopes

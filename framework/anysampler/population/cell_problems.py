@@ -20,13 +20,13 @@ _ROWS = 128
 
 
 class Given(Model):
-    """Its `data` is its log likelihood."""
+    """Its `data` holds its log likelihood."""
 
     def priors(self, data: Data) -> Mapping[str, PriorSpec]:
         return {}
 
     def log_likelihood(self, p: Params, data: Data) -> Array:
-        return data(p)
+        return data["function"](p)
 
 
 def cell_problems(
@@ -44,7 +44,7 @@ def cell_problems(
 
 def given(everyone: Everyone, likelihoods: Sequence[Callable[[Params], Array]]) -> Everyone:
     """The same people, with one of these for each cell."""
-    calls = (Calls(Given(), it, _ROWS, frozenset()) for it in likelihoods)
+    calls = (Calls(Given(), {"function": it}, _ROWS, frozenset()) for it in likelihoods)
     people = [
         it._replace(cells=[cell._replace(calls=next(calls)) for cell in it.cells]) for it in everyone.people
     ]

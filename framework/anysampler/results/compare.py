@@ -119,7 +119,7 @@ def contests(fits: Sequence[Fit], by: Sequence[str]) -> list[Contest]:
             if absent or len(ranked) > 1:
                 obstacle = _obstacle([absent] if absent else ranked, metric, by)
             else:
-                obstacle = scope or "no other variant was scored on the same rows"
+                obstacle = scope or "no other variant was scored on the same rows and summaries"
             found.append(Contest(ranked, metric, obstacle, scope))
     return found
 

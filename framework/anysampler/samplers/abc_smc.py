@@ -3,8 +3,7 @@
 Each generation is an importance sampler that stands alone. It simulates from a proposal, weights each draw by
 prior / proposal, and keeps the closest that are enough. A mixture of local kernels fitted to those, with a
 share of the prior, is the next proposal. The last generation gets the rest of the budget, or runs until it
-has enough draws within `tolerance`. `adjust` then removes the part of each draw that a weighted linear
-regression explains by its summaries' miss (Beaumont, Zhang and Balding 2002).
+has enough draws within `tolerance`. A regression may then remove the blur that its tolerance leaves.
 """
 
 from typing import NamedTuple
@@ -16,16 +15,17 @@ from anysampler.core.arrays import Array, Params, Rng, join, take
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
-from anysampler.montecarlo.approximate import Approximate
-from anysampler.montecarlo.closest import adequacy, adjusted, fewest_adequate
+from anysampler.montecarlo.adjustment import DRAWS_A_SUMMARY, Closest
+from anysampler.montecarlo.approximate import TRY_NEURAL, Approximate
+from anysampler.montecarlo.closest import adequacy, fewest_adequate
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.weights import effective_size, normalised, resample
 
-_PRIOR_SHARES = (0.04, 0.3, 0.6, 0.95)
-# A proposal is this much wider than the last population, or its weights collapse in many dimensions. Part is
-# wider still, for the tails that the closest simulations understate.
-_WIDEN, _WIDE, _WIDE_SHARE = 1.4, 4.0, 0.25
+# A proposal is this much wider than the last population, or its weights collapse in many dimensions. Parts
+# are wider still, for the tails that the closest simulations understate, and one part is the prior.
+_WIDEN, _WIDER, _LEAST_SHARE = 1.4, (1, 4, 16), 0.04
 _MOST_REFITS = 3
+_TOO_WIDE = 1.25
 # If the proposal's log volume shrinks by less than this, only a larger generation will get any closer.
 # After two such stalls, more generations only chase luck, until the weights collapse.
 _STALL = 0.25
@@ -62,15 +62,16 @@ class AbcSmc(Approximate):
     most_values = limits.POPULATION_VALUES
 
     simulations: int | None = option(None, "the budget; by default 100 x draws, and at least 50,000", ge=1)
-    adjust: bool = option(False, "correct the draws by linear regression on their summaries")
+    adjust: bool | None = option(None, "correct the draws by linear regression; by default, where it helps")
 
     def refusal(self, problem: Problem) -> str | None:
-        if (cause := super().refusal(problem)) or not self.adjust:
-            return cause
+        return super().refusal(problem) or (self._unadjustable(problem) if self.adjust else None)
+
+    def _unadjustable(self, problem: Problem) -> str | None:
         if problem.noiseless:
             return "the simulator has no noise, so `adjust` would collapse the draws to a point"
-        if 10 * len(problem.observed) > self.draws:
-            return f"`adjust` needs at least 10 draws for each of the {len(problem.observed)} summaries"
+        if DRAWS_A_SUMMARY * (count := len(problem.observed)) > self.draws:
+            return f"`adjust` needs at least {DRAWS_A_SUMMARY} draws for each of the {count} summaries"
         return None
 
     def start(self, problem: Problem, rng: Rng) -> State:
@@ -100,9 +101,11 @@ class AbcSmc(Approximate):
         weights = problem.weights(summaries) if rescale else now.weights
         distance = problem.distance(summaries, weights)
         new = {"z": z, "log_prior": log_prior, "distance": distance}
+        if (self.adjust or now.final or self.tolerance is not None) and not self._unadjustable(problem):
+            new["summaries"] = summaries
         return now._replace(
             weights=weights,
-            pool=self._pooled(problem, now, new | ({"summaries": summaries} if self.adjust else {})),
+            pool=self._pooled(problem, now, new),
             simulated=now.simulated + len(z),
             total=now.total + len(z),
             accepted=now.accepted + int(np.count_nonzero(distance <= (self.tolerance or 0))),
@@ -125,7 +128,8 @@ class AbcSmc(Approximate):
             return now._replace(size=2 * now.size)
         # Fitting to fewer than the last generation will keep would make its proposal too narrow.
         last = self._within_tolerance(now.pool) + int(4 * self.draws * now.simulated / self._budget())
-        chosen = take(now.pool, slice(max(wanted, last)))
+        # So would fitting to a few heavy draws, and the next weights would be more uneven still.
+        chosen = take(now.pool, slice(max(wanted, last, fewest_adequate(now.pool, wanted // 2))))
         adapted = _adapt(now, chosen, clip, rng)
         stalls = now.stalls + 1 if adapted.volume > now.volume - _STALL else 0
         size = now.size * (2 if stalls else 1)
@@ -175,15 +179,38 @@ class AbcSmc(Approximate):
         tolerance = float(max(pool["distance"][-1], self.tolerance or 0))
         ess = min(effective_size(weights), self.draws)
         if ess < self.draws / 2 and not doubt:
-            doubt = f"the weights collapsed to {ess:.0f} effective draws. Simulate more, or use abc."
-        z = adjusted(pool["z"], pool["summaries"] - problem.observed, weights) if self.adjust else pool["z"]
+            doubt = f"the weights collapsed to {ess:.0f} effective draws. Simulate more, or use neural."
         rng = np.random.default_rng(now.seed)
+        z, note = self._adjusted(problem, pool, weights, rng) if "summaries" in pool else (pool["z"], "")
         chosen = rng.permutation(resample(weights, self.draws, rng))
         p, _ = problem.space.constrain(z[chosen])
         stages = np.vstack([now.history, [now.total, tolerance]])
         history = dict(zip(("simulations", "tolerance"), stages.T, strict=True))
         closeness = pool["distance"][chosen]
-        return Draws(p, discrepancy=closeness, ess=ess, tolerance=tolerance, history=history, doubt=doubt)
+        return Draws(
+            p, discrepancy=closeness, ess=ess, tolerance=tolerance, history=history, note=note, doubt=doubt
+        )
+
+    def _adjusted(self, problem: Problem, pool: Params, weights: Array, rng: Rng) -> tuple[Array, str]:
+        """The draws, and how near they are to the posterior. A given tolerance asks for them as they are."""
+        misses = pool["summaries"] - problem.observed
+        if not self.adjust:  # A summary that the model cannot match would be extrapolated to.
+            misses = misses * ((misses.min(axis=0) <= 0) & (misses.max(axis=0) >= 0))
+        closest = Closest(pool["z"], misses, pool["distance"], weights)
+        if effective_size(weights) < DRAWS_A_SUMMARY / 2 * max(closest.misses.shape[1], closest.z.shape[1]):
+            return closest.z, ""
+        tried = self.adjust is None and self.tolerance is None
+        adjust = self.adjust or (tried and closest.gains_by_adjusting(rng))
+        z = closest.adjusted() if adjust else closest.z
+        excess = closest.excess_width(z)
+        name, worst = max(
+            ((it.name, excess[it.span].max()) for it in problem.space.free), key=lambda it: it[1]
+        )
+        note = " The draws are adjusted by regression." * bool(adjust)
+        if worst < 1.05:
+            return z, f"{note} They are likely about as wide as the posterior."
+        note += f" They are likely {worst:.1f} times as wide as the posterior, at worst, in {name}."
+        return z, note + f" {TRY_NEURAL}" * bool(worst > _TOO_WIDE)
 
 
 def _propose(problem: Problem, now: Generation, n: int, rng: Rng) -> tuple[Array, Params, Array]:
@@ -201,18 +228,35 @@ def _propose(problem: Problem, now: Generation, n: int, rng: Rng) -> tuple[Array
 def _adapt(now: Generation, chosen: Params, clip: float, rng: Rng) -> Generation:
     """Weights are cut at the quantile `clip`, so that one heavy draw does not collapse the proposal."""
     weights = normalised(np.minimum(chosen["log_weight"], np.quantile(chosen["log_weight"], clip)))
-    wide = _WIDEN * _WIDE ** (chosen["z"].shape[1] ** -0.5)
-    mixture = fit_mixture(chosen["z"], weights, rng).widened({_WIDEN: 1 - _WIDE_SHARE, wide: _WIDE_SHARE})
-    log_density = mixture.log_density(chosen["z"])
-    log_ratio = log_density - chosen["log_prior"]
-    return now._replace(
-        mixture=mixture._asdict(),
-        # The mean weight is the cost of an effective draw. Where little is learnt, the prior is cheapest.
-        prior_share=min(_PRIOR_SHARES, key=lambda share: weights @ np.exp(_log_weights(log_ratio, share))),
-        # A proposal's far tails have no weight, and overflow a simulator.
-        least_log_prior=float(chosen["log_prior"].min()) - 40,
-        volume=-float(weights @ log_density),
+    fitted, scales = (
+        fit_mixture(chosen["z"], weights, rng),
+        _WIDEN * np.power(_WIDER, chosen["z"].shape[1] ** -0.5),
     )
+    parts = [fitted.widened({it: 1}).log_density(chosen["z"]) - chosen["log_prior"] for it in scales]
+    *shares, prior_share = _cheapest(
+        np.vstack([*parts, np.zeros(len(weights))]), normalised(chosen["log_weight"])
+    )
+    return now._replace(
+        mixture=fitted.widened(dict(zip(scales, shares, strict=True)))._asdict(),
+        prior_share=prior_share,
+        # A proposal's far tails have no weight, and overflow a simulator.
+        least_log_prior=float(chosen["log_prior"][weights > 1e-6].min()) - 40,
+        volume=-float(weights @ (parts[0] + chosen["log_prior"])),
+    )
+
+
+def _cheapest(log_ratios: Array, weights: Array) -> list[float]:
+    """The parts' shares that give the least mean weight, which is the cost of an effective draw.
+
+    `log_ratios` has ln(part / prior) at some weighted draws, as ``(parts, draws)``.
+    """
+    top = log_ratios.max(axis=0)
+    ratios, costs = np.exp(log_ratios - top), weights * np.exp(top.min() - top)
+    shares = np.full(len(ratios), 1 / len(ratios))
+    for _ in range(20):
+        gains = shares * np.sqrt(ratios @ (costs / (shares @ ratios) ** 2))
+        shares = np.maximum(gains / gains.sum(), _LEAST_SHARE)
+    return list((shares / shares.sum()).tolist())
 
 
 def _training(problem: Problem) -> int:

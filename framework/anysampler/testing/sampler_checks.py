@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from anysampler.core.arrays import Array, batch_size
 from anysampler.core.errors import ModelError
-from anysampler.core.sampler import Draws, Sampler
+from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.fitting.diagnostics import ess_and_rhat
 from anysampler.fitting.loop import TRUSTED, Checkpoint, Sampled, advance, sample
 from anysampler.fitting.preflight import flat
@@ -34,18 +34,27 @@ class _Runs:
         self.model = People() if sampler.needs == "people" else Line()
         """For the checks that any model will do for."""
         self._plain: dict[str, tuple[Sampled, int]] = {}
+        self._shared: dict[str, State] = {}
 
     def run(self, model: Known, seed: int, **changes: int) -> tuple[Sampled, int]:
         """The outcome, and how many evaluations the model counted."""
         problem, sampler = model.problem(), copy.deepcopy(self.sampler).replace(**changes)
         if cause := sampler.refusal(problem):
             raise Skipped(f"it refuses the test model: {cause}.")
-        problem.shared = sampler.share(model.problem(), np.random.default_rng(0))
+        problem.shared = self.shared(model)
         with no_global_state("the sampler"):
             outcome = sample(problem, sampler, seed)
         if outcome.status == "failed":
             raise ModelError(f"a fit failed: {outcome.message}")
         return outcome, sum(problem.data["calls"])
+
+    def shared(self, model: Known) -> State:
+        if repr(model) not in self._shared:
+            rng, sampler = np.random.default_rng(self.chance.seed), self.sampler
+            parts = {sampler.sharing(it): it for it in model.problem().parts} if sampler.shares else {}
+            with np.errstate(all="ignore"), no_global_state("the sampler"):
+                self._shared[repr(model)] = {key: sampler.share(it, rng) for key, it in parts.items()}
+        return self._shared[repr(model)]
 
     def plain(self, model: Known) -> tuple[Sampled, int]:
         if repr(model) not in self._plain:
@@ -105,13 +114,12 @@ def _keeps_budget(runs: _Runs) -> None:
 def _resumes(runs: _Runs) -> None:
     """Stop after every step, and go on from the saved bytes with a new sampler and a new problem."""
     unbroken = runs.draws(runs.model)
-    shared = runs.sampler.share(runs.model.problem(), np.random.default_rng(0))
     saved: tuple[str, bytes] | None = None
     while True:
         resumed = Checkpoint(**codec.decode(*saved)) if saved else None
         before = codec.encode(resumed.state) if resumed else None
         problem = runs.model.problem()
-        problem.shared = shared
+        problem.shared = runs.shared(runs.model)
         result = advance(problem, copy.deepcopy(runs.sampler), runs.chance.seed, resumed, seconds=0)
         if resumed and codec.encode(resumed.state) != before:
             raise ModelError("`step` changed the state that it was given. Build a new one, and copy arrays.")
@@ -143,7 +151,7 @@ def _finds_posterior(model: Known, runs: _Runs) -> None:
                 "rule or the weights. In real space, the prior includes a Jacobian."
                 f"\nExample: {(type(model).__doc__ or '').strip()}"
             )
-    if draws.log_evidence is not None:
+    if draws.log_evidence is not None and draws.scored is None:
         truth, error = model.log_evidence(data), draws.log_evidence_se
         if not (missed := abs(draws.log_evidence - truth)) < _EVIDENCE_ERROR:
             raise ModelError(f"its log evidence is {draws.log_evidence:.2f}, not {truth:.2f}.")

@@ -12,9 +12,9 @@ from anysampler.api import ConfigLike, as_config
 from anysampler.core.errors import InputError, ModelError, refusing_exit, within
 from anysampler.core.sampler import Sampler
 from anysampler.core.table_problem import TableProblem
-from anysampler.execution.fits import with_shared_work
 from anysampler.execution.pools import Pool
 from anysampler.execution.schedule import run_all
+from anysampler.execution.sharing import with_shared_work
 from anysampler.fitting.preflight import require_pairing
 from anysampler.planning.paths import unrooted
 from anysampler.planning.plan import Job, Plan, describe
@@ -105,7 +105,7 @@ def check(
         sound = _examine_parts(plan, problems, Chance(destination.seed).shared_by(len(jobs)), note)
         # Every look at every variant is a chance of a false alarm.
         level = _CALIBRATION_LEVEL / len(jobs) / _LOOKS
-        ready = {at: with_shared_work(jobs[at], destination.seed, pool) for at in sound}
+        ready = {at: with_shared_work(jobs[at], destination.seed, pool, None, problem_of) for at in sound}
         calibrations = _calibrate(ready, problems, simulations, destination.seed, level, pool, progress)
     for at, calibration in calibrations.items():
         note(at, [calibration.finding(plan.variants[at].names["sampler"], level)])

@@ -15,9 +15,9 @@ from pandas import DataFrame
 from anysampler.api import ConfigLike, Result, as_config, opened
 from anysampler.core import limits
 from anysampler.core.errors import InputError, refusing_exit, within
-from anysampler.execution.fits import with_shared_work
 from anysampler.execution.pools import Pool
 from anysampler.execution.schedule import run_all
+from anysampler.execution.sharing import with_shared_work
 from anysampler.fitting.loop import TRUSTED
 from anysampler.fitting.preflight import preflight
 from anysampler.planning.plan import Job, Plan, describe
@@ -96,7 +96,9 @@ def recover(
     limits.require_at_most(limits.FITS, count, "fits", "Ask for fewer simulations, or split the sweep.")
     with Pool(workers, client) as pool:
         destination = Destination("recover", plan, list(chain(*jobs)), simulations, out, overwrite)
-        ready = {it.index: it for it in with_shared_work(list(chain(*jobs)), destination.seed, pool)}
+        used = {it.index: it for job, _ in chosen for it in (job, *others[job.index])}
+        shared = with_shared_work(list(used.values()), destination.seed, pool, problem_of=problem_of)
+        ready = {it.index: it for it in shared}
         entered = [([ready[it.index] for it in (job, *others[job.index])], at) for job, at in chosen]
         tasks = [partial(refit, own, rest, destination.seed, at) for (own, *rest), at in entered]
         refits = run_all(tasks, partial(Refit, ["failed"]), pool, "Refitting" * progress)
