@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -25,6 +26,7 @@ from anysampler.results.run import Run
 from anysampler.results.simulate import simulate as simulate_config
 from anysampler.results.statuses import warn_if_untrusted
 from anysampler.storage import folder
+from anysampler.storage.store import let_go
 from anysampler.tables import Source
 
 if TYPE_CHECKING:
@@ -175,6 +177,7 @@ def run(
         progress=progress,
         then=lambda result: report and result.report(),
     )
+    _unpin(result)
     warn_if_untrusted(result.fits)
     return result
 
@@ -205,8 +208,15 @@ def load(
     result = opened(run_folder, project, table)
     if model is not None:
         result.models.adopt(model)
+    _unpin(result)
     warn_if_untrusted(result.fits)
     return result
+
+
+def _unpin(result: Result) -> None:
+    """Windows can neither move nor delete a file that a result holds open."""
+    if result.folder and sys.platform == "win32":
+        let_go(result.folder)
 
 
 def opened(run_folder: PathLike, project: PathLike | None = None, table: Source | None = None) -> Result:

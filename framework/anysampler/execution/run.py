@@ -18,16 +18,16 @@ from anysampler.execution.progress import progress_bar
 from anysampler.execution.schedule import Schedule
 from anysampler.execution.sharing import with_shared_work
 from anysampler.fitting.fit import Fit, as_columns
-from anysampler.fitting.loop import Checkpoint
-from anysampler.planning.paths import holds_paths, unrooted
+from anysampler.planning.paths import unrooted
 from anysampler.planning.plan import Plan
 from anysampler.results.fit_set import FitSet
 from anysampler.results.recognition import Models
 from anysampler.storage.claims import default_folder
 from anysampler.storage.codec import storable
-from anysampler.storage.folder import claimed, difference_from, export, stored
+from anysampler.storage.folder import claimed, difference_from, export, stored_checkpoints
 from anysampler.storage.manifest import manifest as describe
 from anysampler.storage.manifest import project
+from anysampler.storage.shelf import Shelf
 from anysampler.storage.store import FILE_NAME, Store
 
 R = TypeVar("R", bound=FitSet)
@@ -62,7 +62,8 @@ def run_plan(
         if store and out:
             manifest = store.read("run").get("manifest", manifest) | {"project": project(plan, manifest, out)}
             store.write([("run", "manifest", manifest)])
-        fits = _fit_all(plan, manifest["seed"], pool, store, progress, tell)
+        shelf = Shelf(store)
+        fits = _fit_all(plan, manifest["seed"], pool, store, shelf, progress, tell)
         models = Models(manifest, {at: variant.model for at, variant in enumerate(plan.variants)})
         results = kind(manifest, fits, {}, models, out)
         try:
@@ -73,20 +74,20 @@ def run_plan(
             if store and out:
                 export(results, out, store)
         then(results)
+        shelf.outlive_store()
     return results
 
 
-def _record(fit: Fit) -> dict[str, Any]:
-    """Derived options that cannot be stored, or shared, are derived again when they are needed."""
-    kept = storable(fit.resolved) and not holds_paths(fit.resolved)
-    return vars(fit) | {"resolved": fit.resolved if kept else None}
-
-
 def _fit_all(
-    plan: Plan, seed: int, pool: Pool, store: Store | None, progress: bool, tell: Callable[[str], None]
+    plan: Plan,
+    seed: int,
+    pool: Pool,
+    store: Store | None,
+    shelf: Shelf,
+    progress: bool,
+    tell: Callable[[str], None],
 ) -> list[Fit]:
-    fits = stored(store, "fit", Fit)
-    paused = stored(store, "checkpoint", Checkpoint)
+    fits, paused = shelf.fits(), stored_checkpoints(store) if store else {}
     # A failure may have come from outside, such as a lack of memory, so it is tried again.
     fits = {index: fit for index, fit in fits.items() if fit.status != "failed"}
     total = len(plan.jobs)
@@ -97,15 +98,13 @@ def _fit_all(
         jobs = [job for job in with_shared_work(plan.jobs, seed, pool, store) if job.index not in fits]
         for news in Schedule([fit_task(job, seed, paused.get(job.index)) for job in jobs], pool):
             records: list[tuple[str, int | str, Any]] = []
+            ended = {}
             for index, result in news:
                 if isinstance(result, Fit):
                     priors = {name: unrooted(text) for name, text in result.priors.items()}
                     message, doubt = unrooted(result.message), unrooted(result.loo_doubt)
-                    fits[index] = replace(result, message=message, loo_doubt=doubt, priors=priors)
+                    ended[index] = replace(result, message=message, loo_doubt=doubt, priors=priors)
                     paused.pop(index, None)
-                    records += (
-                        [("fit", index, _record(fits[index])), ("checkpoint", index, None)] if store else []
-                    )
                     continue
                 paused[index] = result
                 if time.monotonic() - saved.setdefault(index, time.monotonic() - 1) >= _BETWEEN_CHECKPOINTS:
@@ -119,5 +118,6 @@ def _fit_all(
                         )
             if store and records:
                 store.write(records)
+            fits |= shelf.put(ended)
             show(len(fits) + sum(checkpoint.progress for checkpoint in paused.values()))
     return [fits[job.index] for job in plan.jobs]

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from anysampler.core.arrays import Array
 from anysampler.core.outputs import Plot
 from anysampler.core.plotting import WIDTH, panels, short
 from anysampler.fitting.fit import Fit
@@ -45,7 +44,7 @@ def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str],
     height, width = max(1.2, 0.4 + pitch * len(rows)), min(WIDTH, 2.2 + 2.2 * len(shown))
     for axes, quantity in zip(panels(figure, len(shown), _MOST_COLUMNS, height, width), shown, strict=True):
         for at, series in enumerate(rows):
-            _draw_row(axes, at, [x for fit in series.fits if len(x := finite(quantity.of(fit)))])
+            _draw_row(axes, at, quantity, [fit for fit in series.fits if quantity.is_in(fit)])
         axes.set(xlabel=wrapped(quantity.label, 20), yticks=[], ylim=(len(rows) - 0.4, -0.6))
         axes.locator_params(axis="x", nbins=4)
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
@@ -53,9 +52,9 @@ def _draw_estimates(rows: list[Series], shown: list[Quantity], names: list[str],
             axes.set_ylabel(short(heading(names), 40))
 
 
-def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
-    if len(draws) > 1:
-        medians = np.array([np.median(x) for x in draws])
+def _draw_row(axes: Axes, at: int, quantity: Quantity, fits: list[Fit]) -> None:
+    every = np.array([quantity.median(fit) for fit in fits])
+    if len(medians := finite(every)) > 1:
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(medians))
         axes.plot(
             medians,
@@ -65,11 +64,12 @@ def _draw_row(axes: Axes, at: int, draws: list[Array]) -> None:
             ms=2.5,
             mew=0,
             alpha=0.5,
-            rasterized=len(draws) > _MOST_DOTS,
+            rasterized=len(medians) > _MOST_DOTS,
         )
         (low, middle, high), colour = np.quantile(medians, [0.25, 0.5, 0.75]), "k"
-    elif draws:
-        (low, middle, high), colour = np.quantile(draws[0], [0.025, 0.5, 0.975]), "C0"
+    elif len(medians):
+        draws = finite(quantity.of(fits[np.isfinite(every).argmax()]))
+        (low, middle, high), colour = np.quantile(draws, [0.025, 0.5, 0.975]), "C0"
     else:
         return
     axes.plot([low, middle, high], [at] * 3, "o-", markevery=[1], color=colour)

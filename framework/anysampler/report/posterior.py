@@ -1,7 +1,6 @@
 """Figures of the posterior: the corner plot, and each parameter against its prior."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
@@ -95,8 +94,7 @@ def _draw_corner(series: Sequence[Series], shown: Sequence[Quantity], key: str, 
 
 
 def _paired(series: Series, pair: Sequence[Quantity]) -> Array:
-    having = replace(series, fits=[fit for fit in series.fits if all(len(it.of(fit)) for it in pair)])
-    x = np.column_stack([having.pooled(it) for it in pair])
+    x = np.column_stack([series.pooled(one, beside=other) for one, other in (pair, pair[::-1])])
     return x[np.isfinite(x).all(axis=1)]
 
 
@@ -138,7 +136,7 @@ def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:
 def prior_and_posterior(series: Sequence[Series], key: str, parameters: str | Sequence[str]) -> Plot | None:
     fits = [fit for it in series for fit in it.fits]
     asked = picked(fits, parameters)
-    shown = [it for it in asked or quantities(fits) if any(len(it.of(fit, prior=True)) for fit in fits)]
+    shown = [it for it in asked or quantities(fits) if any(it.is_in(fit, prior=True) for fit in fits)]
     shown = shown if asked else shown[: max(_MOST_PANELS, sum(it.entry is None for it in shown))]
     if not shown:
         return None

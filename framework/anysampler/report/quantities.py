@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -37,12 +39,26 @@ class Quantity:
     def label(self) -> str:
         return f"ln {self.plain}" if self.log else self.plain
 
+    def is_in(self, fit: Fit, prior: bool = False) -> bool:
+        entries = fit.entries.get(self.name) or []
+        named = not entries if self.entry is None else self.entry in entries
+        return named and self.name in (fit.prior_draws if prior else fit.draws)
+
     def of(self, fit: Fit, prior: bool = False) -> Array:
         """The fit's draws on this scale; none if it lacks this quantity."""
-        draws, entries = fit.prior_draws if prior else fit.draws, fit.entries.get(self.name) or []
-        if self.name not in draws or (entries if self.entry is None else self.entry not in entries):
+        if not self.is_in(fit, prior):
             return np.empty(0)
-        x = draws[self.name][:, entries.index(self.entry) if self.entry in entries else 0].astype(float)
+        column = 0 if self.entry is None else (fit.entries[self.name] or []).index(self.entry)
+        return self._scaled((fit.prior_draws if prior else fit.draws)[self.name][:, column].astype(float))
+
+    def median(self, fit: Fit) -> float:
+        """Of its finite draws, which are read only if the summary does not say."""
+        stated = finite(self._scaled(fit.summary["median"][fit.summary["parameter"] == self.plain]))
+        if len(stated):
+            return float(stated[0])
+        return float(np.median(x)) if len(x := finite(self.of(fit))) else np.nan
+
+    def _scaled(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
             return np.log(x) if self.log else x
 
@@ -54,14 +70,28 @@ class Series:
     label: str
     fits: Sequence[Fit]
     colour: str
+    _having: dict[tuple[Quantity, bool], Array] = field(default_factory=dict, init=False)
+    _pools: dict[tuple[Quantity, bool, bytes], Array] = field(default_factory=dict, init=False)
 
-    def pooled(self, quantity: Quantity, prior: bool = False) -> Array:
-        """Equally many draws from each fit. Two quantities of the same fits line up, draw by draw."""
-        parts = [x for fit in self.fits if len(x := quantity.of(fit, prior))]
-        if not parts:
+    def having(self, quantity: Quantity, prior: bool = False) -> Array:
+        """Whether each fit has it."""
+        if (quantity, prior) not in self._having:
+            self._having[quantity, prior] = np.array([quantity.is_in(fit, prior) for fit in self.fits], bool)
+        return self._having[quantity, prior]
+
+    def pooled(self, quantity: Quantity, prior: bool = False, beside: Quantity | None = None) -> Array:
+        """Equally many draws from each fit. They line up, draw by draw, with those that are `beside` them."""
+        having = self.having(quantity, prior) & self.having(beside or quantity, prior)
+        if not having.any():
             return np.empty(0)
-        each = min(max(map(len, parts)), max(_MOST_POOLED // len(parts), 1))
-        return np.concatenate([np.resize(x[spaced(len(x), each)], each) for x in parts])
+        if (key := (quantity, prior, having.tobytes())) not in self._pools:
+            fits = list(compress(self.fits, having))
+            longest = len(quantity.of(fits[0], prior)) if prior else max(fit.count for fit in fits)
+            each = min(longest, max(_MOST_POOLED // len(fits), 1))
+            chosen = cache(lambda count: np.resize(spaced(count, each), each))
+            parts = (quantity.of(fit, prior) for fit in fits)
+            self._pools[key] = np.concatenate([x[chosen(len(x))] for x in parts])
+        return self._pools[key]
 
 
 def gathered(fits: Sequence[Fit], names: Sequence[str]) -> list[Series]:
@@ -101,21 +131,26 @@ def scaled(quantity: Quantity, fits: Sequence[Fit]) -> Quantity:
 
 
 def _quantities(fit: Fit, derived: bool) -> Iterator[Quantity]:
-    for name, x in fit.draws.items():
+    for name in fit.draws:
         if (entries := fit.entries[name]) is None:
             if name in fit.free or (derived and not fit.people):
                 yield Quantity(name)
-        elif name in fit.free and name not in fit.personal and not is_permutation(x):
+        elif name in fit.free and name not in fit.personal and not is_permutation(fit.draws[name]):
             yield from (Quantity(name, entry, at) for at, entry in enumerate(entries[:_MOST_ENTRIES]))
 
 
 def _spans_magnitudes(quantity: Quantity, fits: Sequence[Fit]) -> bool:
-    posteriors = [x for fit in fits if len(x := quantity.of(fit))]
-    if not all((x > 0).all() for x in posteriors) or is_whole(np.concatenate(posteriors[:10])):
-        return False
-    prior = next((x for fit in fits if len(x := quantity.of(fit, prior=True))), posteriors[0])
-    median, high = np.quantile(prior, [0.5, 0.95])
-    return bool(prior.min() > 0 and high > _SKEWED * median)
+    having = [fit for fit in fits if quantity.is_in(fit)]
+    prior = next((x for fit in having if len(x := quantity.of(fit, prior=True))), None)
+    prior = quantity.of(having[0]) if prior is None else prior
+    with np.errstate(invalid="ignore"):
+        median, high = np.quantile(prior, [0.5, 0.95])
+    return bool(
+        prior.min() > 0
+        and high > _SKEWED * median
+        and not is_whole(np.concatenate([quantity.of(fit) for fit in having[:10]]))
+        and all((quantity.of(fit) > 0).all() for fit in having)
+    )
 
 
 def extent(x: Array, tail: float, reach: float) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Self
 
@@ -31,6 +32,16 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+class _Unread(Posterior):
+    """It gets its draws when they are asked for, so that a study's are never all in memory."""
+
+    def __getattr__(self, name: str) -> Any:
+        return self.read() if name == "p" else object.__getattribute__(self, name)
+
+    def __reduce__(self) -> Any:
+        return Posterior, (self.labels, self.status, self.model, self.data, self.p)
+
+
 class FitSet:
     def __init__(
         self,
@@ -48,6 +59,7 @@ class FitSet:
         self._all_fits = fits
         self._texts: dict[str, set[str]] = {}
         self._selected = False
+        self._latest: tuple[Fit, Params] | None = None
 
     @property
     def label_names(self) -> list[str]:
@@ -195,9 +207,16 @@ class FitSet:
 
     def posterior(self, fit: Fit) -> Posterior:
         model = self.models.of(fit)
-        return Posterior(
-            fit.labels, fit.status, model, guarded(model.prepare, Table(fit.table)), fit.params()
-        )
+        fitted = _Unread(fit.labels, fit.status, model, guarded(model.prepare, Table(fit.table)), {})
+        del vars(fitted)["p"]
+        vars(fitted)["read"] = partial(self._params, fit)
+        return fitted
+
+    def _params(self, fit: Fit) -> Params:
+        latest = self._latest
+        if latest is None or latest[0] is not fit:
+            latest = self._latest = fit, fit.params()
+        return latest[1]
 
     def families(self, method: str) -> Iterator[tuple[Model, Study]]:
         """For each implementation of an output method among the models, one such model and its fits.

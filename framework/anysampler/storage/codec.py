@@ -5,11 +5,13 @@ Decoding runs no code. numpy's numbers come back as Python's.
 
 import json
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from anysampler.core.arrays import Array
 from anysampler.core.errors import ModelError
 
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {
@@ -61,14 +63,23 @@ def storable(value: Any) -> bool:
     return True
 
 
-def decode(text: str, blob: bytes) -> Any:
-    buffer = bytearray(blob)
+def decode(text: str, *pieces: Any) -> Any:
+    """Of the bytes, which may come as several blobs, it reads only those of the arrays that `text` names."""
+
+    def array(dtype: str, shape: list[int], offset: int) -> Array:
+        parts, size = [], math.prod(shape) * np.dtype(dtype).itemsize
+        for piece in pieces:
+            parts.append(piece[offset : offset + size])
+            offset, size = max(offset - len(piece), 0), size - len(parts[-1])
+        return np.ndarray(shape, dtype, b"".join(parts)).copy()
 
     def revive(item: dict[str, Any]) -> Any:
         tag, content = next(iter(item.items()), ("", None))
         if tag == "$array" and isinstance(content, list):
-            dtype, shape, offset = content
-            return np.frombuffer(buffer, dtype, math.prod(shape), offset).reshape(shape)
-        return _COLLECTIONS[tag](content) if tag in _COLLECTIONS and isinstance(content, list) else item
+            return array(*content)
+        if tag in _COLLECTIONS and isinstance(content, list):
+            return _COLLECTIONS[tag](content)
+        # Every fit of a study has the same keys.
+        return {sys.intern(key): x for key, x in item.items()}
 
     return json.loads(text, object_hook=revive)

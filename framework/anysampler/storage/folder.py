@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from anysampler.core.errors import InputError
 from anysampler.fitting.fit import Fit
@@ -15,11 +15,10 @@ from anysampler.results.fit_set import FitSet
 from anysampler.storage.claims import changed_model, claim, make_own
 from anysampler.storage.manifest import FORMAT
 from anysampler.storage.migration import migrated
-from anysampler.storage.store import FILE_NAME, Store
+from anysampler.storage.shelf import Shelf
+from anysampler.storage.store import FILE_NAME, Store, let_go
 from anysampler.storage.written import LEDGER, Written, of_report
 from anysampler.tables import write
-
-T = TypeVar("T")
 
 _ALWAYS_WRITTEN = ("summary.csv", "fits.csv", "run.json", "posterior.nc")
 
@@ -33,6 +32,8 @@ def difference_from(plan: Plan, manifest: dict[str, Any], folder: Path) -> str |
 def claimed(folder: Path, plan: Plan, manifest: dict[str, Any], overwrite: bool) -> Iterator[Store]:
     """Lock a folder for this run. Of our files, it is left holding only earlier work of the same run."""
     make_own(folder, FILE_NAME)
+    if overwrite:
+        let_go(folder)
     with closing(Store(folder, writing=True)) as store:
         difference = None if overwrite else _difference(store, folder, plan, manifest)
         claim(written := _written(store, folder), difference, _ALWAYS_WRITTEN, plan)
@@ -55,10 +56,7 @@ def _difference(store: Store, folder: Path, plan: Plan, manifest: Mapping[str, A
     differs += ["seed"] * (plan.config.seed not in (None, earlier["seed"]))
     if differs:
         return f"other {' and '.join(differs)}"
-    begun: dict[int, Fit | Checkpoint] = {
-        **stored(store, "checkpoint", Checkpoint),
-        **stored(store, "fit", Fit),
-    }
+    begun: dict[int, Fit | Checkpoint] = {**stored_checkpoints(store), **Shelf(store).fits()}
     changes = (changed_model(plan.jobs[index], it.fingerprint, Job.problem) for index, it in begun.items())
     return next(filter(None, changes), None)
 
@@ -93,7 +91,9 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Fit], dict[str, Any]]:
     if not (folder / FILE_NAME).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}.")
     with closing(Store(folder, writing=False)) as store:
-        manifest, fits = _stored_manifest(store, folder), stored(store, "fit", Fit)
+        manifest, shelf = _stored_manifest(store, folder), Shelf(store)
+        fits = shelf.fits()
+        shelf.outlive_store()
         study_tables = store.read("run").get("study_tables", {})
     if manifest is None or len(fits) < manifest["fits"]:
         done = f"only {len(fits):,} of its {manifest['fits']:,} fits" if manifest else "no fits"
@@ -101,12 +101,9 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Fit], dict[str, Any]]:
     return *migrated(manifest, list(fits.values())), study_tables
 
 
-def stored(store: Store | None, kind: str, record: type[T]) -> dict[int, T]:
-    """The fits or checkpoints that have been saved, by their place in the study."""
-    if store is None:
-        return {}
+def stored_checkpoints(store: Store) -> dict[int, Checkpoint]:
     with store.explained():
-        return {index: record(**fields) for index, fields in store.read(kind).items()}
+        return {index: Checkpoint(**fields) for index, fields in store.read("checkpoint").items()}
 
 
 def _stored_manifest(store: Store, folder: Path) -> dict[str, Any] | None:

@@ -157,7 +157,8 @@ class Averages:
             if not fits[0].p.keys() >= {"c", "lr"}:
                 continue
             n = min(max(len(fit.p["c"]) for fit in fits), max(200_000 // len(fits), 200))
-            c, lr = (np.concatenate([evenly(fit.p, n)[name][:, 0] for fit in fits]) for name in ("c", "lr"))
+            thinned = (evenly(fit.p, n) for fit in fits)
+            c, lr = np.hstack([[p["c"][:, 0], p["lr"][:, 0]] for p in thinned])
             if (c > 0).all():
                 yield variant, condition, "ln c", np.log(c)
             yield variant, condition, "lr", lr

@@ -1,11 +1,12 @@
 """Which figures a function-learning study has, and their captions."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from pandas import DataFrame
 
-from anysampler import Plot, Study
+from anysampler import Plot, Posterior, Study
 from anysampler_function_learning.report import error_plots, response_plots
 from anysampler_function_learning.report.averages import Averages
 from anysampler_function_learning.report.panels import MOST_PANELS, model_name, title
@@ -75,8 +76,7 @@ def _intervals(tests: DataFrame, several: bool) -> str:
 
 def _posteriors(averages: Averages) -> dict[str, Plot]:
     fits = averages.study.fits
-    values = ([fit.p[name] for fit in fits if name in fit.p] for name in ("c", "lr"))
-    if not any(it and np.ptp(np.concatenate(it)) > 0 for it in values):
+    if not (_varies(fits, "c") or _varies(fits, "lr")):
         return {}
     caption = "The estimates of ln c and lr"
     if len(fits) > len(averages.fits.groupby(["variant", "condition"])) or any(
@@ -89,6 +89,11 @@ def _posteriors(averages: Averages) -> dict[str, Plot]:
     if len(averages.labels["condition"]) > MOST_CONDITIONS or len(averages.labels["setting"]) > MOST_SETTINGS:
         caption += f". It shows at most {MOST_CONDITIONS} conditions and {MOST_SETTINGS} settings"
     return {"pooled_posteriors": Plot(f"{caption}.", partial(pooled_posteriors, averages))}
+
+
+def _varies(fits: Sequence[Posterior], name: str) -> bool:
+    first = next((fit.p[name][0] for fit in fits if name in fit.p), None)
+    return any((fit.p[name] != first).any() for fit in fits if name in fit.p)
 
 
 def _differences(averages: Averages, cut: str) -> dict[str, Plot]:
