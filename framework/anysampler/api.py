@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -87,18 +89,30 @@ class Result(Run):
 
     def report(self, out: PathLike | None = None) -> Path:
         """Write report.html and figures/, by default into the run folder, and return the page's path."""
-        from anysampler.report import write_report
-
         target = Path(out) if out else self.folder
         if target is None:
             raise InputError("this result has no run folder, so say where to write the report.")
-        return write_report(self, target)
+        with _collecting_seldom():
+            from anysampler.report import write_report
+
+            return write_report(self, target)
 
     def __repr__(self) -> str:
         return fits_text(self)
 
     def _repr_html_(self) -> str:
         return fits_panel(self)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """At Python's usual rate, the search for garbage takes a fifth of a report's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def fit(

@@ -18,6 +18,7 @@ from support import EXAMPLES
 
 import anysampler
 from anysampler import Draws, InputError, Model, Normal, Plot, Sampler
+from anysampler.execution import schedule
 from anysampler.results import netcdf
 from anysampler.storage import shelf
 
@@ -92,7 +93,9 @@ def result(request, tmp_path):
 
 
 @pytest.mark.parametrize("out", [None, "run"])
-def test_memory_does_not_grow_with_the_draws(tmp_path, out):
+def test_memory_does_not_grow_with_the_draws(tmp_path, out, monkeypatch):
+    monkeypatch.setattr(schedule, "_BATCH_SECONDS", 0)
+
     def peak(fits):
         folder = out and tmp_path / str(fits)
         gc.collect()

@@ -6,10 +6,12 @@ Text is never read as mathtext, since labels come from users' files. A figure th
 
 import io
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+from fontTools import subset
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -63,6 +65,22 @@ def _styled() -> AbstractContextManager[None]:
     return style.context(["default", _STYLE])
 
 
+@contextmanager
+def _plain_fonts() -> Iterator[None]:
+    """A PDF's text is already laid out, and most of embedding a font goes on its rules for doing that."""
+    load = subset.load_font
+
+    def load_plain(file: Any, options: Any, *more: Any, **named: Any) -> Any:
+        options.drop_tables = [*options.drop_tables, "GDEF", "GPOS", "GSUB", "MATH"]
+        return load(file, options, *more, **named)
+
+    subset.load_font = load_plain
+    try:
+        yield
+    finally:
+        subset.load_font = load
+
+
 class _Canvas(Figure):
     """Matplotlib makes tick labels only as it draws, so the style has to apply then too."""
 
@@ -71,7 +89,7 @@ class _Canvas(Figure):
             super().draw(renderer)
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with _styled():
+        with _styled(), _plain_fonts():
             super().savefig(*args, **kwargs)
 
     def show(self, warn: bool = True) -> None:

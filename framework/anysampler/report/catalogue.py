@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from matplotlib.figure import Figure
 
+from anysampler.core.arrays import spaced
 from anysampler.core.calls import guarded
 from anysampler.core.errors import InputError, ModelError, blaming, unknown, within
 from anysampler.core.outputs import Plot, Posterior, Study
@@ -28,8 +29,9 @@ from anysampler.report.populations import Fitted
 from anysampler.report.posterior import corner_plot, prior_and_posterior
 from anysampler.report.predictive import Check
 from anysampler.report.quantities import FEWEST_DRAWS, MOST_SERIES, Series, gathered, heading, varying
-from anysampler.report.replicas import responses
+from anysampler.report.replicas import MOST_FITS, responses
 from anysampler.report.vectors import entries_plot, position_plots
+from anysampler.results.recognition import ChangedModel
 from anysampler.results.run import Run
 
 Section: TypeAlias = Literal[
@@ -60,15 +62,17 @@ class Catalogue:
         self.checks: dict[str, Check] = {}
         self.refusal: InputError | None = None
         """Why the model cannot be used at all."""
+        usable = [fit for fit in results.fits if fit.count]
+        variants = [it.fits for it in gathered(usable, results.manifest["sweep"])]
+        sample = [fits[at] for fits in variants for at in spaced(len(fits), MOST_FITS)]
         try:
             with blaming("the model"):
-                results.require_same_models()
+                self.results = results = results.checking_on_use(sample + [it for it in usable if it.people])
         except InputError as error:
             self.refusal = error
             self.faults.append(
                 ("model", f"The predictions and the model's figures could not be made: {error}")
             )
-        usable = [fit for fit in results.fits if fit.count]
         with self._excusing("summary", "The figures of the population"):
             self._populations([fit for fit in usable if fit.people and _has_spread(fit)])
         if len(results.fits) > 1:
@@ -189,6 +193,7 @@ class Catalogue:
             with blaming("the model"):
                 yield
         except InputError as error:
+            self.refusal = error if isinstance(error, ChangedModel) else self.refusal
             self.faults.append((section, f"{what} could not be made: {error}"))
 
 

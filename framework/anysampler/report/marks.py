@@ -68,8 +68,13 @@ def density(x: Array, low: float, high: float) -> tuple[Array, Array]:
     # A typical gap between deciles is 0.3 sd in a normal and, unlike the sd, ignores the space between modes.
     spread = np.median(np.diff(np.quantile(x, np.linspace(0.1, 0.9, 9)))) / 0.3
     width = np.clip(spread * len(x) ** -0.2 / (edges[1] - edges[0]), 1, 33)
-    reach = int(3 * width)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    smooth = np.convolve(np.pad(counts, reach, "symmetric"), kernel, "valid")
+    smooth = smoothed(counts, width)
     at = np.concatenate([[low], (edges[:-1] + edges[1:]) / 2, [high]])
     return at, np.pad(smooth / (smooth.max() or 1.0), 1)
+
+
+def smoothed(counts: Array, width: float) -> Array:
+    """By a normal kernel of this sd in bins, reflected at the ends. The total is not kept."""
+    reach = int(3 * width)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.convolve(np.pad(counts, reach, "symmetric"), kernel, "valid")

@@ -124,6 +124,8 @@ def _illustrate(part: _Part, plot: Plot, stem: Path, written: Written) -> None:
         with blaming("drawing it"), warnings.catch_warnings(record=True) as caught:
             warnings.filterwarnings("always", _NO_GLYPH)
             content = canvas.encode(plot)
+    except ChangedModel:
+        raise
     except InputError as error:
         part.faults.append(f"The figure {stem.name} could not be made: {error}")
         return

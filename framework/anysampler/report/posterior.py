@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -17,7 +18,7 @@ from anysampler.core.arrays import Array, spaced
 from anysampler.core.outputs import Plot
 from anysampler.core.plotting import panels
 from anysampler.report.choices import noting, omitted, picked
-from anysampler.report.marks import GREY, density, legend, lines, wrapped
+from anysampler.report.marks import GREY, density, legend, lines, smoothed, wrapped
 from anysampler.report.quantities import FEWEST_DRAWS, Quantity, Series, extent, finite, is_whole, quantities
 
 _MOST_IN_CORNER, _MOST_OF_VECTORS, _CORNER_OF_MANY, _MOST_CHOSEN, _MOST_PANELS = 8, 6, 4, 12, 8
@@ -99,25 +100,28 @@ def _paired(series: Series, pair: Sequence[Quantity]) -> Array:
 
 
 def _draw_pair(axes: Axes, x: Array, ranges: Any, bins: Any, colour: str, alone: bool, sparse: bool) -> None:
-    from corner import hist2d
-
-    hist2d(
-        *(x[spaced(len(x), _FEWEST_FOR_CONTOURS)] if sparse else x).T,
-        ax=axes,
-        range=ranges,
-        bins=bins,
-        color=colour,
-        smooth=1.0,
-        levels=(0.5, 0.8, 0.95) if alone else (0.8,),
-        plot_datapoints=alone or sparse,
-        plot_contours=not sparse,
-        plot_density=False,
-        fill_contours=alone and not sparse,
-        no_fill_contours=sparse or not alone,
-        quiet=True,
-        data_kwargs={"alpha": 0.6, "ms": 2.5} if sparse else {"alpha": 0.35, "ms": 1.5},
-        contour_kwargs={"linewidths": 0.6 if alone else 1.1},
-    )
+    if alone or sparse:
+        dots = x[spaced(len(x), _FEWEST_FOR_CONTOURS)] if sparse else x
+        alpha, size = (0.6, 2.5) if sparse else (0.35, 1.5)
+        axes.plot(*dots.T, "o", color=colour, alpha=alpha, ms=size, mew=0, zorder=-1, rasterized=True)
+    if sparse:
+        return
+    counts, *edges = np.histogram2d(*x.T, bins, ranges)
+    if not counts.any():
+        return
+    for _ in edges:
+        counts = np.array([smoothed(row, 1) for row in counts]).T
+    ranked = np.sort(counts, axis=None)[::-1]
+    held = ranked.cumsum() / ranked.sum()
+    inside = np.searchsorted(held, (0.95, 0.8, 0.5) if alone else (0.8,), "right")
+    levels = np.unique(ranked[np.maximum(inside - 1, 0)])
+    # A margin carries the contours to the panel's edge.
+    centres = [np.append(it, 2 * it[-1] - it[-2]) - (it[1] - it[0]) / 2 for it in edges]
+    surface = (*centres, np.pad(counts, 1, "edge").T)
+    if alone:
+        shades = [1 - it * (1 - np.array(to_rgb(colour))) for it in (0.25, 0.5, 1)[-len(levels) :]]
+        axes.contourf(*surface, [*levels, 2 * ranked[0]], colors=shades)
+    axes.contour(*surface, levels, colors=[colour], linewidths=0.6 if alone else 1.1)
 
 
 def _binning(samples: Sequence[Array]) -> tuple[tuple[float, float], int]:

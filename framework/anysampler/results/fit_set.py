@@ -59,6 +59,7 @@ class FitSet:
         self._all_fits = fits
         self._texts: dict[str, set[str]] = {}
         self._selected = False
+        self._unchecked: set[int] = set()
         self._latest: tuple[Fit, Params] | None = None
 
     @property
@@ -205,6 +206,19 @@ class FitSet:
             if fit.count:
                 self.models.require_unchanged(fit)
 
+    def checking_on_use(self, fits: Iterable[Fit]) -> Self:
+        """Check the model of these fits now, and of any other before it is given that fit's draws."""
+        checking = copy.copy(self)
+        checking._latest, checking._unchecked = None, set(map(id, self.fits))
+        for fit in fits:
+            checking._check(fit)
+        return checking
+
+    def _check(self, fit: Fit) -> None:
+        if id(fit) in self._unchecked:
+            self.models.require_unchanged(fit)
+            self._unchecked.remove(id(fit))
+
     def posterior(self, fit: Fit) -> Posterior:
         model = self.models.of(fit)
         fitted = _Unread(fit.labels, fit.status, model, guarded(model.prepare, Table(fit.table)), {})
@@ -215,6 +229,7 @@ class FitSet:
     def _params(self, fit: Fit) -> Params:
         latest = self._latest
         if latest is None or latest[0] is not fit:
+            self._check(fit)
             latest = self._latest = fit, fit.params()
         return latest[1]
 
