@@ -103,6 +103,15 @@ def test_a_killed_study(tmp_path, capsys, how, workers):
     assert_as_unbroken(config, out)
 
 
+def test_workers_do_not_outlive_their_run(tmp_path):
+    config, trail = write_study(tmp_path / "study", 4), tmp_path / "trail"
+    process = launch(["anysampler", *command(config, tmp_path / "run", "--workers", "2")], trail, pause=600)
+    wait_for(trail, len)
+    process.kill()
+    # They hold its stderr open for as long as they live.
+    process.communicate(timeout=30)
+
+
 def test_a_long_fit_resumes_from_its_checkpoint(tmp_path, capsys):
     config, out, trail = write_study(tmp_path / "study", 1), tmp_path / "run", tmp_path / "trail"
     process = launch(["anysampler", *command(config, out)], trail, pause=0.45)

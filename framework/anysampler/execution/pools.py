@@ -6,14 +6,18 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
-from contextlib import ExitStack
-from typing import Any
+from concurrent.futures import Executor, Future, wait
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from anysampler.core.errors import InputError, argument, blaming
+from anysampler.execution.cluster import Workers, connect
 from anysampler.execution.work import steadily
+
+T = TypeVar("T")
 
 WORTH_STARTING = 2.0
 """Seconds of work below which starting local processes costs more than it saves."""
@@ -27,7 +31,8 @@ class Pool(ExitStack):
         super().__init__()
         if workers is not None and not 1 <= workers <= 1024:
             raise InputError(f"workers = {workers}: it must be from 1 to 1024.")
-        self._client = self.enter_context(_connect(cluster)) if isinstance(cluster, str) else cluster
+        self._client = self.enter_context(connect(cluster)) if isinstance(cluster, str) else cluster
+        self.cluster = None if self._client is None else Workers(self._client)
         self._workers = workers
         self._executor: Executor | None = None
         self._spread_seconds = 0.0
@@ -36,8 +41,8 @@ class Pool(ExitStack):
 
     @property
     def size(self) -> int:
-        if self._client is not None:
-            return max(1, sum(self._client.nthreads().values()))
+        if self.cluster:
+            return max(1, self.cluster.threads())
         if self._workers is None:
             from loky import cpu_count
 
@@ -66,9 +71,17 @@ class Pool(ExitStack):
         from loky import ProcessPoolExecutor
 
         single_threaded = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-        executor = ProcessPoolExecutor(self.size, initializer=_follow_parent, env=single_threaded)
+        theirs, _ = map(self.enter_context, Pipe(duplex=False))
+        executor = ProcessPoolExecutor(
+            self.size, initializer=_follow_parent, initargs=(theirs,), env=single_threaded
+        )
         self.callback(executor.shutdown, kill_workers=True)
         return executor
+
+    def result(self, future: Future[T]) -> T:
+        while self.cluster and not wait([future], timeout=1).done:
+            self.cluster.threads()
+        return future.result()
 
     def recover(self, error: BaseException) -> None:
         """Carry on after a task took its worker down. Anything else is the user's to fix."""
@@ -93,30 +106,19 @@ class Pool(ExitStack):
         step = -(-len(rest) // self.size)
         futures = [self.submit(_map, function, rest[at : at + step]) for at in range(0, len(rest), step)]
         with blaming("a worker"):
-            return [first, *(result for future in futures for result in future.result())]
+            return [first, *(result for future in futures for result in self.result(future))]
 
 
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a cluster needs Dask: install anysampler with its `dask` extra.") from None
-    try:
-        return Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}.") from None
+def _follow_parent(lifeline: Connection) -> None:
+    """A local worker leaves Ctrl-C to its parent, and ends when the parent's end of a pipe closes."""
 
-
-def _follow_parent() -> None:
-    """A local worker leaves Ctrl-C to its parent, and does not outlive it."""
-
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _call(payload: bytes) -> Any:

@@ -4,6 +4,7 @@ A long fit returns a checkpoint after each slice and goes back in the queue, so 
 lost worker loses seconds. Short tasks travel in batches.
 """
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from anysampler.core.calls import Spread
 from anysampler.execution.pools import WORTH_STARTING, Pool
 from anysampler.execution.progress import progress_bar
 from anysampler.execution.work import Task, work
@@ -19,9 +21,12 @@ from anysampler.fitting.loop import Checkpoint
 
 T = TypeVar("T")
 Progress: TypeAlias = list[tuple[int, Any]]
+_Timed: TypeAlias = tuple[list[Any], float]
 
 _SLICE_HERE, _SLICE_AWAY = 0.5, 2.0
 _BATCH_SECONDS = 0.2
+# An adaptive cluster wants a worker for each 5 s of work in its queue.
+_SLICE_ON_CLUSTER, _QUEUED_SECONDS = 5.0, 15.0
 
 
 def run_all(
@@ -44,13 +49,15 @@ class Schedule:
     def __init__(self, tasks: Sequence[Task], pool: Pool) -> None:
         self._queue, self._pool = deque(tasks), pool
         self._finished, self._seconds = 0, 0.0
+        self._latest = math.inf
+        """The seconds that the last batch took."""
 
     def __iter__(self) -> Iterator[Progress]:
         while self._queue and not self._worth_sending():
-            tasks, began = self._take(1), time.monotonic()
+            tasks = self._take(1)
             spread = self._pool.spread if self._spreads(tasks[0]) else map
-            results = work(tasks, _SLICE_HERE, spread)
-            self._seconds += time.monotonic() - began
+            results, seconds = _timed(tasks, _SLICE_HERE, spread)
+            self._seconds += seconds
             yield self._settle(tasks, results)
         if self._queue:
             yield from self._send()
@@ -79,18 +86,18 @@ class Schedule:
         return [(task.index, result) for task, result in begun]
 
     def _send(self) -> Iterator[Progress]:
-        running: dict[Future[list[Any]], list[Task]] = {}
+        running: dict[Future[_Timed], list[Task]] = {}
         suspects: list[Task] = []
         while self._queue or running:
             workers = self._pool.size
-            while self._queue and len(running) < 2 * workers and not suspects:
-                tasks = self._take(workers)
-                running[self._pool.submit(work, tasks, _SLICE_AWAY)] = tasks
-            began = time.monotonic()
+            # Only a few at a time, so that the queue drains if results come faster than they are saved.
+            for _ in range(min(self._depth() * workers - len(running), 2 * workers)):
+                if self._queue and not suspects:
+                    tasks = self._take(workers)
+                    running[self._submit(tasks)] = tasks
             done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-            self._seconds += (time.monotonic() - began) * min(workers, len(running))
-            for future in done:
-                tasks, results = running.pop(future), self._results(future)
+            while done:
+                tasks, results = running.pop(future := done.pop()), self._results(future)
                 if results is None:
                     suspects += tasks
                 else:
@@ -98,13 +105,28 @@ class Schedule:
             # A crash takes other tasks down with it. Alone, each shows whether it was the cause.
             while suspects and not running:
                 task = suspects.pop()
-                results = self._results(self._pool.submit(work, [task], _SLICE_AWAY))
                 cause = "it killed its worker twice, by a crash or by running out of memory."
-                yield self._settle([task], results or [task.failed(cause)])
+                yield self._settle([task], self._results(self._submit([task])) or [task.failed(cause)])
 
-    def _results(self, future: Future[list[Any]]) -> list[Any] | None:
+    def _depth(self) -> int:
+        """How many batches to have out for each worker. A cluster grows only by the work that it can see."""
+        if not self._pool.cluster:
+            return 2
+        return max(2, math.ceil(_QUEUED_SECONDS / max(self._latest, _BATCH_SECONDS)))
+
+    def _submit(self, tasks: list[Task]) -> Future[_Timed]:
+        return self._pool.submit(_timed, tasks, _SLICE_ON_CLUSTER if self._pool.cluster else _SLICE_AWAY)
+
+    def _results(self, future: Future[_Timed]) -> list[Any] | None:
         try:
-            return future.result()
+            results, self._latest = self._pool.result(future)
         except Exception as error:
             self._pool.recover(error)
             return None
+        self._seconds += self._latest
+        return results
+
+
+def _timed(tasks: list[Task], seconds: float, spread: Spread = map) -> _Timed:
+    began = time.monotonic()
+    return work(tasks, seconds, spread), time.monotonic() - began
