@@ -1,5 +1,7 @@
 """The command line. Each command is a module with a `run` function, imported only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,7 @@ REFUSED, INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Python would search everything for garbage as it exits.
     options = parser().parse_args(arguments)
     try:
         with in_command(), refusing_exit():
