@@ -1,9 +1,12 @@
 import io
+import re
 import subprocess
 import sys
+import zlib
 
 import matplotlib
 import pytest
+from fontTools.ttLib import TTFont
 from matplotlib.backends.backend_agg import RendererAgg
 
 from anysampler import InputError, Plot
@@ -57,6 +60,14 @@ def test_saves_a_png_and_a_pdf_with_truetype_fonts(tmp_path):
     pdf = (tmp_path / "new/v1.2.pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
+
+
+def test_a_pdfs_font_has_its_letters_and_no_layout_tables(tmp_path):
+    save(Plot("", lambda it: it.subplots().set_title("fit")), tmp_path / "one")
+    streams = re.findall(rb"/Length1 .*?stream\n(.*?)\nendstream", (tmp_path / "one.pdf").read_bytes(), re.S)
+    fonts = [TTFont(io.BytesIO(zlib.decompress(it))) for it in streams]
+    assert "t" in {name for font in fonts for name in font.getGlyphOrder()}
+    assert not any("GPOS" in font or "GSUB" in font for font in fonts)
 
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path):

@@ -177,6 +177,18 @@ def test_on_windows_no_file_stays_open(held, tmp_path, monkeypatch):
     assert draws_of(loaded) == draws_of(result) == draws_of(held)
 
 
+def test_a_report_checks_the_model_of_each_fit_whose_draws_it_is_given(tmp_path, monkeypatch):
+    result, original = fitted(fits=30), Mean.log_likelihood
+    # The third fit is not among those that the predictions are made from.
+    monkeypatch.setattr(
+        Mean, "log_likelihood", lambda self, p, data: original(self, p, data) * (1 + (data["y"] == 20))
+    )
+    for attempt in (lambda: result.plot("ends"), lambda: result.report(tmp_path)):
+        with pytest.raises(InputError, match="has changed since this run"):
+            attempt()
+    assert not (tmp_path / "report.html").exists()
+
+
 def test_a_populations_terms_stay_on_disk_too(held, tmp_path):
     terms = np.arange(100.0).reshape(50, 2)
     kept = shelf.Shelf(None)

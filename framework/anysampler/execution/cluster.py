@@ -31,7 +31,7 @@ class Workers:
 
         threads, cluster = sum(self._client.nthreads().values()), self._client.cluster
         self._names |= getattr(cluster, "observed", set())
-        coming = getattr(cluster, "requested", set()) - self._names
+        coming = getattr(cluster, "requested", set[Any]()) - self._names
         if threads or (coming and self._last_seen):
             self._last_seen = time.monotonic()
         waited = time.monotonic() - self._last_seen if self._last_seen else 0.0

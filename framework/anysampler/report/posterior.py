@@ -106,7 +106,7 @@ def _draw_pair(axes: Axes, x: Array, ranges: Any, bins: Any, colour: str, alone:
         axes.plot(*dots.T, "o", color=colour, alpha=alpha, ms=size, mew=0, zorder=-1, rasterized=True)
     if sparse:
         return
-    counts, *edges = np.histogram2d(*x.T, bins, ranges)
+    counts, *edges = np.histogram2d(x[:, 0], x[:, 1], bins, ranges)
     if not counts.any():
         return
     for _ in edges:

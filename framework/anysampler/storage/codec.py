@@ -7,6 +7,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,30 +30,31 @@ class Unstorable(ModelError):
 def encode(value: Any) -> tuple[str, bytes]:
     """Each array becomes ``{"$array": [dtype, shape, offset]}``, with its values in the bytes."""
     blob = bytearray()
+    return json.dumps(_plain(blob, value)), blob  # type: ignore[return-value]
 
-    def plain(item: Any) -> Any:
-        kind = type(item)
-        if item is None or kind in (bool, int, float, str):
-            return item
-        if kind is np.ndarray and item.dtype.kind in "biufcmMSU":
-            blob.extend(bytes(-len(blob) % 8))
-            offset = len(blob)
-            blob.extend(item.tobytes())
-            return {"$array": [item.dtype.str, item.shape, offset]}
-        if kind is dict:
-            if all(isinstance(key, str) and not key.startswith("$") for key in item):
-                return {key: plain(x) for key, x in item.items()}
-            return {"$dict": [[plain(key), plain(x)] for key, x in item.items()]}
-        if kind is list:
-            return list(map(plain, item))
-        if kind in (tuple, set, frozenset):
-            return {f"${kind.__name__}": list(map(plain, item))}
-        if isinstance(item, np.generic) and item.dtype.kind in "biufU" and kind is not np.longdouble:
-            return item.item()
-        what = f"an array of {item.dtype}" if kind is np.ndarray else f"a {kind.__name__}"
-        raise Unstorable(f"{what} cannot be saved. Use numbers, text, arrays, and lists or dicts of them.")
 
-    return json.dumps(plain(value)), blob  # type: ignore[return-value]
+def _plain(blob: bytearray, item: Any) -> Any:
+    kind = type(item)
+    if item is None or kind in (bool, int, float, str):
+        return item
+    if kind is np.ndarray and item.dtype.kind in "biufcmMSU":
+        blob.extend(bytes(-len(blob) % 8))
+        offset = len(blob)
+        blob.extend(item.tobytes())
+        return {"$array": [item.dtype.str, item.shape, offset]}
+    plain = partial(_plain, blob)
+    if kind is dict:
+        if all(isinstance(key, str) and not key.startswith("$") for key in item):
+            return {key: plain(x) for key, x in item.items()}
+        return {"$dict": [[plain(key), plain(x)] for key, x in item.items()]}
+    if kind is list:
+        return list(map(plain, item))
+    if kind in (tuple, set, frozenset):
+        return {f"${kind.__name__}": list(map(plain, item))}
+    if isinstance(item, np.generic) and item.dtype.kind in "biufU" and kind is not np.longdouble:
+        return item.item()
+    what = f"an array of {item.dtype}" if kind is np.ndarray else f"a {kind.__name__}"
+    raise Unstorable(f"{what} cannot be saved. Use numbers, text, arrays, and lists or dicts of them.")
 
 
 def storable(value: Any) -> bool:
