@@ -1,6 +1,7 @@
 """Writes report.html, which needs no other file and no network, and the figures beside it."""
 
 import base64
+import gc
 import re
 import struct
 import warnings
@@ -98,6 +99,7 @@ def _parts(results: Run, catalogue: Catalogue, written: Written, stage: Path) ->
         parts[section].faults.append(fault)
     for name, plot in catalogue.plots.items():
         _illustrate(parts[catalogue.sections[name]], plot, stage / "figures" / name, written)
+        gc.collect(1)  # A figure holds its pixels in cycles, and only young objects need searching.
     predictions = parts["predictions"]
     for picture in predictions.pictures:
         if misfit := catalogue.checks[picture.name].misfit():
