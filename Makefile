@@ -14,7 +14,7 @@ test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 bench: .venv/installed .venv-peers/installed
-	for name in htw beta_binomial two_moons emcee_overhead modes comparison population ebm everything; do \
+	for name in htw beta_binomial two_moons emcee_overhead modes comparison population ebm scale everything; do \
 		OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -6,7 +6,6 @@ have mean 0 and sd 1. A normal posterior that is out by e sds, or by a factor of
 mean by e / sqrt(2), or the log sd by e / 2.
 """
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +58,8 @@ def calibration(
     density: Density, theta: Array, x: Array, observed: Array, sampled: Array, rng: Rng
 ) -> Calibration:
     """`theta` was drawn with the log likelihood `sampled`, and `x` was simulated from it."""
+    from scipy.special import ndtri
+
     own = density.at(theta, observed)
     ranks, marginals = [], []
     for pool in np.array_split(np.arange(len(x)), -(-len(x) // _POOL)):
@@ -66,7 +67,7 @@ def calibration(
         each = density.between(theta[pool], x[pool][finite])
         ranks.append(_ranks(log_sum(np, each, axis=0), theta[pool], finite, rng))
         marginals.append(log_sum(np, each, axis=1) - np.log(len(pool)))
-    scores = np.vectorize(NormalDist().inv_cdf)(np.hstack(ranks).clip(1e-4, 1 - 1e-4))
+    scores = ndtri(np.hstack(ranks).clip(1e-4, 1 - 1e-4))
     error = max(np.sqrt(2) * np.abs(scores.mean(axis=1)).max(), 2 * np.abs(np.log(scores.std(axis=1))).max())
     marginal = np.hstack(marginals)
     below = log_sum(np, marginal, axis=0) - (log_sum(np, own.ravel()) - np.log(len(theta)))

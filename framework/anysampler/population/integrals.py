@@ -94,9 +94,10 @@ class Integrand:
         exact = log_means(self.factor, self.covariates, self.batch.populations)[:, 0]
         return exact + np.log(likelihood / factor), 2 * (shares[0] - shares[1]), self._sharpened(z[chosen])
 
-    def plainly(self, z: Array, log_likelihood: Array, log_q: Array, rng: Rng) -> tuple[Array, Array, Array]:
-        """The same, by importance sampling with no factor, for when it fails in some populations."""
-        flat = Integrand(self.batch, self.covariates[0], self.factor.flat())
+    def plainly(
+        self, z: Array, log_likelihood: Array, log_q: Array, rng: Rng, flat: "Integrand"
+    ) -> tuple[Array, Array, Array]:
+        """The same, by importance sampling with a `flat` factor, for when this one fails somewhere."""
         halves, chosen = flat._sums(z, np.zeros(len(z)), log_q - np.maximum(log_likelihood, -1e30), rng)
         total = halves[:, 0].sum(axis=0)
         return np.log(total / len(z)), 2 * halves[0, 0] / total - 1, self._sharpened(z[chosen])

@@ -5,6 +5,7 @@ explored by tempering, with its search for modes, and from then on carries a mix
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -225,7 +226,7 @@ def _integrated(
     if _log_mean(log_weights) > usual + _MOST_STRAIN:
         flat = Integrand(integrand.batch, integrand.covariates[0], factor.flat())
         log_weights = log_likelihood + flat.log_average(spaced(len(flat.means), _CONDITIONALS), z) - log_q
-        integrate, logs = integrand.plainly, log_likelihood
+        integrate, logs = partial(integrand.plainly, flat=flat), log_likelihood
     log_marginal, error, draws = integrate(z, logs - (level := _log_mean(log_weights)), log_q, rng)
     return log_marginal + level, error, draws, normalised(log_weights)
 

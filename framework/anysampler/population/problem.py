@@ -53,6 +53,7 @@ class PopulationProblem(TableProblem):
         self.constants = self.model.constants(space.fixed)
         self.covariates = np.column_stack([it.between for one in layout.coordinates for it in one.effects])
         """``(people, effects)``."""
+        self.centres, self.scales = np.array([(it.link.centre, it.link.scale) for it in layout.coordinates]).T
         for name in (it.name(it.sd) for it in layout.varying):
             if name in space.fixed and not space.fixed[name].all():
                 raise InputError(
@@ -117,6 +118,9 @@ class PopulationProblem(TableProblem):
     def absurd(self, p: Params) -> Array:
         """Which populations have an sd so far beyond its prior that their algebra would lose every digit."""
         return ~(np.abs(self.layout.root(p)).max(axis=2) < self._widest).all(axis=1)
+
+    def barring_absurd(self, p: Params, logs: Array) -> Array:
+        return np.where(np.isfinite(logs) & ~self.absurd(p), logs, -np.inf)
 
     @cached_property
     def _widest(self) -> Array:

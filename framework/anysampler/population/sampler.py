@@ -72,8 +72,7 @@ class PopulationSampler(Sampler):
 
     def start(self, problem: Problem, rng: Rng) -> State:
         assert isinstance(problem, PopulationProblem)
-        centre, scales = np.array([it.link[2:] for it in problem.layout.coordinates]).T
-        work = partial(fit_alone, _lone_priors(problem), centre, scales, problem.constants)
+        work = partial(fit_alone, _lone_priors(problem), problem.centres, problem.scales, problem.constants)
         found = list(_each(problem, work, [problem.everyone.people], rng))
         z = problem.hyper.unconstrain(problem.hyper.sample(rng, _SMALL.populations), rng)
         modes = scan(problem, [it.parts for it in found], rng)
@@ -161,9 +160,8 @@ def _each(
 def _weighed(
     problem: PopulationProblem, p: Params, people: list[Knowledge], size: Size, modes: bool, rng: Rng
 ) -> list[Weighed]:
-    scales = np.array([it.link.scale for it in problem.layout.coordinates])
-    blurred = Blurred.of(problem.populations(p), problem.covariates, scales, modes)
-    work = partial(weigh, blurred, scales, problem.constants, size.thorough)
+    blurred = Blurred.of(problem.populations(p), problem.covariates, problem.scales, modes)
+    work = partial(weigh, blurred, problem.scales, problem.constants, size.thorough)
     return list(
         _each(problem, work, [problem.everyone.people, problem.covariates, people, size.pools(people)], rng)
     )

@@ -49,7 +49,7 @@ def scan(problem: PopulationProblem, people: Sequence[Parts], rng: Rng) -> Mixtu
         problem.budget.spend(0)
         each = log_means(factors, covariates, problem.populations(p)) + levels
         total = np.logaddexp.reduceat(each, counts.cumsum() - counts, axis=1).sum(axis=1)
-        return np.where(np.isfinite(total) & ~problem.absurd(p), total, -np.inf)
+        return problem.barring_absurd(p, total)
 
     rough = Problem(problem.hyper, log_likelihood)
     rough.fitting, state = True, _SCANNER.start(rough)

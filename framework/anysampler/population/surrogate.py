@@ -49,24 +49,21 @@ class Correction(NamedTuple):
 
 class Surrogate(NamedTuple):
     problem: PopulationProblem
-    factors: Factors | None = None
-    """None stands for the prior."""
+    factors: Factors
     correction: Correction | None = None
 
     def log_density(self, z: Array) -> Array:
         """At real points of the population's parameters."""
         self.problem.budget.spend(0)
         p, total = self.problem.hyper.constrain(z)
-        if self.factors is not None:
-            starts = range(0, len(self.factors.centre), _PEOPLE_AT_ONCE)
-            groups = [slice(at, at + _PEOPLE_AT_ONCE) for at in starts]
-            items = [(self.factors.take(it), self.problem.covariates[it]) for it in groups]
-            total = total + sum(
-                self.problem.calls.spread(partial(_summed, self.problem.populations(p)), items)
-            )
+        groups = [
+            slice(at, at + _PEOPLE_AT_ONCE) for at in range(0, len(self.factors.centre), _PEOPLE_AT_ONCE)
+        ]
+        items = [(self.factors.take(it), self.problem.covariates[it]) for it in groups]
+        total = total + sum(self.problem.calls.spread(partial(_summed, self.problem.populations(p)), items))
         if self.correction is not None:
             total = total + self.correction.log(z)
-        return np.where(np.isfinite(total) & ~self.problem.absurd(p), total, -np.inf)
+        return self.problem.barring_absurd(p, total)
 
 
 def _summed(populations: Populations, item: tuple[Factors, Array]) -> Array:
