@@ -130,7 +130,7 @@ class Neural(Sampler):
         draws = replace(
             Draws(**now.draws),
             scored=np.concatenate([it.scored for it in likelihoods]),
-            history={"round": np.arange(len(now.errors)) + 1, "error": np.array(now.errors)},
+            history={"round": np.arange(len(now.errors)) + 1, "error, in sds": np.array(now.errors)},
         )
         if doubt := (
             "The learnt likelihood had yet to pass its check." * (now.stage != "done")
@@ -139,11 +139,11 @@ class Neural(Sampler):
             or draws.doubt
         ):
             return replace(draws, doubt=doubt, log_evidence=None, log_evidence_se=None)
+        count = self.simulations // 2 + max(it.spent for it in parts)
         note = (
-            f"the summaries' likelihood was learnt and checked on {'up to ' * (len(parts) > 1)}"
-            f"{self.simulations // 2 + max(it.spent for it in parts):,} simulations. The draws are likely "
-            f"within {math.ceil(20 * now.errors[-1]) / 20:g} sd of the posterior given the summaries, and "
-            "the evidence is that of the summaries."
+            f"the likelihood of the summaries, and so their evidence, was learnt and checked on "
+            f"{'up to ' * (len(parts) > 1)}{count:,} simulations. Its posteriors are calibrated to within "
+            f"about {math.ceil(20 * now.errors[-1]) / 20:g} sd."
         )
         errors = (_calibration(it).evidence_error for it in parts)
         error = draws.log_evidence_se and math.hypot(draws.log_evidence_se, *errors)

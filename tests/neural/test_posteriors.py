@@ -35,7 +35,7 @@ def test_the_evidence_is_that_of_the_summaries():
     assert_near(outcome, "mu", *posterior(0.7))
     exact = stats.norm.logpdf(0.7, 0, np.sqrt(1 + 1 / COUNT))
     assert outcome.draws.log_evidence == pytest.approx(exact, abs=0.06)
-    assert "likely within 0." in outcome.message
+    assert "calibrated to within about 0." in outcome.message
 
 
 def test_constant_and_copied_summaries_are_left_out():

@@ -103,15 +103,15 @@ def test_adjustment_removes_the_tolerances_blur():
 
 
 def width_said(outcome):
-    found = re.search(r"likely (about|\S+ times) as wide", outcome.message)[1]
-    return 1.0 if found == "about" else float(found.split()[0])
+    found = re.search(r"likely (?:at least )?(about|\S+)(?: times)? as wide", outcome.message)[1]
+    return 1.0 if found == "about" else float(found)
 
 
 def test_by_default_the_blur_is_removed_and_otherwise_the_message_measures_it():
     problem, sd = identity(np.ones(6), noise=0.3, priors={"a": Normal(0, 1)}), (1 + 1 / 0.09) ** -0.5
     default, plain = (solve(problem, "abc-smc", simulations=30_000, **it) for it in ({}, {"adjust": False}))
     assert_moments(default.draws.values["a"], 1 / 1.09, sd, ess=6000)
-    assert ("adjusted" in default.message, "neural" in default.message) == (True, False)
+    assert "adjusted" in default.message
     assert width_said(default) <= 1.1
     width = plain.draws.values["a"].std(axis=0).max() / sd
     assert width > 1.3
@@ -127,9 +127,10 @@ def test_adjusted_draws_stay_within_their_bounds():
     assert (draws.mean(), draws.std()) == pytest.approx((exact.mean(), exact.std()), abs=0.1 * exact.std())
 
 
-@pytest.mark.parametrize("options", [{}, {"tolerance": 0.1}])
-def test_two_crescents_are_not_adjusted(options):
-    assert "adjusted" not in solve(example("two_moons"), "abc-smc", **options).message
+@pytest.mark.parametrize(("noise", "options"), [(0.3, {"tolerance": 0.1}), (3.0, {})])
+def test_a_given_or_a_slight_tolerance_is_not_adjusted_and_needs_no_other_sampler(noise, options):
+    message = solve(identity(noise=noise), "abc-smc", **options).message
+    assert ("adjusted" in message, "neural" in message, "about as wide" in message) == (False, False, True)
 
 
 @pytest.mark.parametrize("seed", range(4))

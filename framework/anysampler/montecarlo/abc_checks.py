@@ -29,6 +29,11 @@ class Replicates:
         apart, together = (np.quantile(np.abs(self.first - it), 0.75, axis=0) for it in others)
         return np.nan_to_num(apart / np.where(together > 0, together, np.inf))
 
+    def loose(self) -> bool:
+        """Whether the selected simulations miss the data by over half as much as two at one draw differ."""
+        apart = self.problem.distance(self.problem.observed + self.first - self.second, self.weights)
+        return bool(np.median(apart) < 2 * np.median(np.asarray(self.draws.discrepancy)))
+
     def stopped_short(self) -> str:
         """Whether ordinary simulations elsewhere come closer to the data than those that were selected.
 

@@ -13,7 +13,7 @@ from anysampler.montecarlo.mixture import fit_mixture
 from anysampler.montecarlo.weights import effective_size
 
 DRAWS_A_SUMMARY = 10
-_MOST_TESTED = 2000
+_MOST_TESTED, _MOST_BENDS = 3000, 60
 _LEAST_RATIO = 0.01
 
 
@@ -30,8 +30,8 @@ class Closest(NamedTuple):
 
     def gains_by_adjusting(self, rng: Rng) -> bool:
         """Whether held-out draws are clearly likelier for it, and the data are among those that show so."""
-        order = rng.permutation(len(self.z))[:_MOST_TESTED]
-        fitted, held = (Closest(*(x[it] for x in self)) for it in np.array_split(order, 2))
+        some = self._some(rng)
+        fitted, held = (Closest(*(x[at::2] for x in some)) for at in (0, 1))
         slopes, scores = fitted._slopes(), []
         for shear in (slopes, 0 * slopes):
             mixture = fit_mixture(fitted.z - fitted.misses @ shear, fitted.weights, rng)
@@ -40,20 +40,30 @@ class Closest(NamedTuple):
         error = np.sqrt(weights**2 @ (gains - weights @ gains) ** 2)
         return bool(weights @ gains > 2 * error) and self._surround_the_data()
 
-    def excess_width(self, draws: Array) -> Array:
+    def excess_width(self, draws: Array, rng: Rng) -> Array:
         """For each coordinate, these draws' sd over the posterior's.
 
-        That is the sd of what the regression leaves, carried to a distance of 0 as far as its trend is sure.
+        That is the sd that a curved regression leaves, carried to a distance of 0 where its trend is sure.
         """
-        n, k = effective_size(self.weights), self.misses.shape[1]
-        variance, rest = (np.square(it - self.weights @ it) for it in (draws, self.adjusted()))
-        rest *= n / max(n - k, 1)
-        mean, squares = self.weights @ rest, self.distances**2
-        centred = squares - self.weights @ squares
-        influence = self.weights * centred / (self.weights @ centred**2 + 1e-300)
+        some = self._some(rng)
+        weights, n = some.weights / some.weights.sum(), effective_size(some.weights)
+        x = some.misses @ some._white()[1]
+        count = int(min(_MOST_BENDS, n / 20))
+        bends = np.tanh(
+            x @ rng.normal(size=(x.shape[1], count)) / np.sqrt(x.shape[1]) + rng.normal(size=count)
+        )
+        rest = some._replace(misses=np.hstack([x, bends])).adjusted()
+        rest = np.square(rest - weights @ rest) * n / max(n - x.shape[1] - count, 1)
+        mean, squares = weights @ rest, some.distances**2
+        centred = squares - weights @ squares
+        influence = weights * centred / (weights @ centred**2 + 1e-300)
         trend = influence @ rest - np.sqrt(influence**2 @ (rest - mean) ** 2)
-        left = np.clip(mean - trend * (self.weights @ squares), _LEAST_RATIO * mean, mean)
-        return np.sqrt(np.fmax(self.weights @ variance / left, 1))
+        left = np.clip(mean - trend * (weights @ squares), _LEAST_RATIO * mean, mean)
+        return np.sqrt(np.fmax(self.weights @ np.square(draws - self.weights @ draws) / left, 1))
+
+    def _some(self, rng: Rng) -> "Closest":
+        chosen = rng.permutation(len(self.z))[:_MOST_TESTED]
+        return Closest(*(x[chosen] for x in self))
 
     def _white(self) -> tuple[Array, Array]:
         """The misses' mean, and a matrix that whitens them in the directions in which they vary."""

@@ -13,7 +13,6 @@ from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.abc_checks import SIMULATIONS, Replicates
 
 _MOST_EXCESS = 2.5
-TRY_NEURAL = "The neural sampler should come closer."
 
 
 class Approximate(Sampler):
@@ -59,12 +58,13 @@ class Approximate(Sampler):
             return replace(draws, note=note)
         replicates = Replicates(problem, draws, state["weights"], rng)
         if (excess := replicates.excess_width()).max() <= _MOST_EXCESS:
-            note += draws.note
+            loose = " The tolerance is not small beside the model's noise, so neural may come closer."
+            note += draws.note + loose * (not problem.noiseless and replicates.loose())
         else:
             # Across draws that are k times too wide, a summary's variance is about 1 + k^2 times its noise.
             note += (
                 f" The draws are far wider than the posterior, likely {math.sqrt(excess.max() ** 2 - 1):.1f} "
-                f"times as wide in what summary {excess.argmax() + 1} measures. {TRY_NEURAL}"
+                f"times as wide in what summary {excess.argmax() + 1} measures. The neural sampler comes closer."
             )
             # With the user's own tolerance, or with nearly every summary matched, it finished as asked.
             if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):

@@ -16,7 +16,7 @@ from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
 from anysampler.montecarlo.adjustment import DRAWS_A_SUMMARY, Closest
-from anysampler.montecarlo.approximate import TRY_NEURAL, Approximate
+from anysampler.montecarlo.approximate import Approximate
 from anysampler.montecarlo.closest import adequacy, fewest_adequate
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.weights import effective_size, normalised, resample
@@ -25,7 +25,6 @@ from anysampler.montecarlo.weights import effective_size, normalised, resample
 # are wider still, for the tails that the closest simulations understate, and one part is the prior.
 _WIDEN, _WIDER, _LEAST_SHARE = 1.4, (1, 4, 16), 0.04
 _MOST_REFITS = 3
-_TOO_WIDE = 1.25
 # If the proposal's log volume shrinks by less than this, only a larger generation will get any closer.
 # After two such stalls, more generations only chase luck, until the weights collapse.
 _STALL = 0.25
@@ -202,15 +201,16 @@ class AbcSmc(Approximate):
         tried = self.adjust is None and self.tolerance is None
         adjust = self.adjust or (tried and closest.gains_by_adjusting(rng))
         z = closest.adjusted() if adjust else closest.z
-        excess = closest.excess_width(z)
+        excess = closest.excess_width(z, rng)
         name, worst = max(
             ((it.name, excess[it.span].max()) for it in problem.space.free), key=lambda it: it[1]
         )
         note = " The draws are adjusted by regression." * bool(adjust)
-        if worst < 1.05:
-            return z, f"{note} They are likely about as wide as the posterior."
-        note += f" They are likely {worst:.1f} times as wide as the posterior, at worst, in {name}."
-        return z, note + f" {TRY_NEURAL}" * bool(worst > _TOO_WIDE)
+        width = "about" if worst < 1.05 else f"at least {worst:.1f} times"
+        return (
+            z,
+            f"{note} They are likely {width} as wide as the posterior{f', in {name}' * bool(worst >= 1.05)}.",
+        )
 
 
 def _propose(problem: Problem, now: Generation, n: int, rng: Rng) -> tuple[Array, Params, Array]:
