@@ -65,19 +65,21 @@ def calibration(
     for pool in np.array_split(np.arange(len(x)), -(-len(x) // _POOL)):
         finite = np.flatnonzero(np.isfinite(x[pool]).all(axis=1))
         each = density.between(theta[pool], x[pool][finite])
-        ranks.append(_ranks(log_sum(np, each, axis=0), theta[pool], finite, rng))
+        ranks.append(_ranks(density.combined(each), theta[pool], finite, rng))
         marginals.append(log_sum(np, each, axis=1) - np.log(len(pool)))
     scores = ndtri(np.hstack(ranks).clip(1e-4, 1 - 1e-4))
-    error = max(np.sqrt(2) * np.abs(scores.mean(axis=1)).max(), 2 * np.abs(np.log(scores.std(axis=1))).max())
+    errors = np.maximum(np.sqrt(2) * np.abs(scores.mean(axis=1)), 2 * np.abs(np.log(scores.std(axis=1))))
+    # The log density's rank also counts ripples that move no mean or sd.
+    errors[-1] /= 2
     marginal = np.hstack(marginals)
     below = log_sum(np, marginal, axis=0) - (log_sum(np, own.ravel()) - np.log(len(theta)))
     return Calibration(
-        error=float(error),
+        error=float(errors.max()),
         noise=(2 / scores.shape[1]) ** 0.5,
         discord=_discord(own - sampled, theta),
         rarer=float(np.mean(below < 0)),
         beyond=float(below.min()),
-        evidence_error=float(np.sqrt(marginal.var(axis=0, ddof=1).mean())),
+        evidence_error=float(np.quantile(marginal.std(axis=0, ddof=1), 0.68)),
     )
 
 

@@ -55,6 +55,8 @@ class Density(NamedTuple):
     slopes: Array
     whiten: Array
     members: list[Layers]
+    local: bool = False
+    """A broad density must keep a mode that only one member sees. A local one must not keep a stray peak."""
 
     @classmethod
     def untrained(cls, theta: Array, x: Array, rng: Rng) -> "Density":
@@ -81,7 +83,11 @@ class Density(NamedTuple):
 
     def log(self, theta: Array, x: Array) -> Array:
         """At one row of summaries, or at one for each draw."""
-        return log_sum(np, self.at(theta, x), axis=0) - np.log(len(self.members))
+        return self.combined(self.at(theta, x))
+
+    def combined(self, each: Array) -> Array:
+        """The mean of the members' densities, or if `local` their geometric mean."""
+        return each.mean(axis=0) if self.local else log_sum(np, each, axis=0) - np.log(len(each))
 
     def at(self, theta: Array, x: Array) -> Array:
         """Each member's `log`, as ``(members, draws)``."""

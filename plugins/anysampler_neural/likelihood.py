@@ -95,8 +95,8 @@ class Likelihood:
         new = {"theta": theta, "x": x}
         pooled, tests = {name: np.vstack([new[name], last[name]]) for name in new}, (theta[:held], x[:held])
         # Only a fresh start has the precision for a region that is tiny beside the last one.
-        fresh = Density.untrained(theta, x, rng).trained(theta, x, held, AFRESH, rng)
-        onwards = self._latest.trained(pooled["theta"], pooled["x"], held, ONWARDS, rng)
+        fresh = Density.untrained(theta, x, rng)._replace(local=True).trained(theta, x, held, AFRESH, rng)
+        onwards = self._latest._replace(local=True).trained(pooled["theta"], pooled["x"], held, ONWARDS, rng)
         if np.nanmean(fresh.log(*tests) - onwards.log(*tests)) > 0:
             return self._under(fresh, new, *tests)
         return replace(self, closer=self.closer[:-1])._under(onwards, pooled, *tests)

@@ -64,7 +64,8 @@ class Approximate(Sampler):
             # Across draws that are k times too wide, a summary's variance is about 1 + k^2 times its noise.
             note += (
                 f" The draws are far wider than the posterior, likely {math.sqrt(excess.max() ** 2 - 1):.1f} "
-                f"times as wide in what summary {excess.argmax() + 1} measures. The neural sampler comes closer."
+                f"times as wide in what summary {excess.argmax() + 1} measures. "
+                "Try neural, or more `simulations`."
             )
             # With the user's own tolerance, or with nearly every summary matched, it finished as asked.
             if self.tolerance is None and np.sum(excess > _MOST_EXCESS) > max(1, len(excess) / 5):

@@ -206,10 +206,10 @@ class AbcSmc(Approximate):
             ((it.name, excess[it.span].max()) for it in problem.space.free), key=lambda it: it[1]
         )
         note = " The draws are adjusted by regression." * bool(adjust)
-        width = "about" if worst < 1.05 else f"at least {worst:.1f} times"
+        width = "about" if worst < 1.1 else f"at least {worst:.1f} times"
         return (
             z,
-            f"{note} They are likely {width} as wide as the posterior{f', in {name}' * bool(worst >= 1.05)}.",
+            f"{note} They are likely {width} as wide as the posterior{f', in {name}' * bool(worst >= 1.1)}.",
         )
 
 
