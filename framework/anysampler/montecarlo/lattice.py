@@ -31,23 +31,23 @@ class Lattice(NamedTuple):
 
     def values_at(self, cells: Array) -> Array:
         """NaN for a cell that has not been evaluated."""
-        keys = _keys(cells)
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return self._look_up(_keys(cells))
+
+    def values_around(self, cells: Array) -> Array:
+        """``(2, dimension, n)``: one step up and one down, along each axis."""
+        return self._look_up(_keys(cells) + np.outer([1, -1], _MULTIPLIERS[: len(self.width)])[..., None])
+
+    def _look_up(self, keys: Array) -> Array:
+        at = np.searchsorted(self.keys[:-1], keys)
         return np.where(self.keys[at] == keys, self.values[at], np.nan)
 
     def including(self, cells: Array, evaluate: Callable[[Array], Array]) -> tuple["Lattice", Array, Array]:
         """The lattice with these cells evaluated too; and those that were new, with their values."""
-        keys, first = np.unique(_keys(cells), return_index=True)
-        new = np.isnan(self.values_at(cells[first])) if len(self.keys) else np.ones(len(keys), bool)
-        keys, cells = keys[new], cells[first[new]]
-        values = evaluate(self.points(cells))
-        at = np.searchsorted(self.keys, keys)
-        grown = self._replace(
-            cells=np.insert(self.cells, at, cells, axis=0),
-            keys=np.insert(self.keys, at, keys),
-            values=np.insert(self.values, at, values),
-        )
-        return grown, cells, values
+        keys, first = np.unique(np.append(self.keys, _keys(cells)), return_index=True)
+        cells, new = np.vstack([self.cells, cells]).take(first, axis=0), first >= len(self.keys)
+        values = np.empty(len(keys))
+        values[~new], values[new] = self.values, evaluate(self.points(cells.compress(new, axis=0)))
+        return self._replace(cells=cells, keys=keys, values=values), cells.compress(new, axis=0), values[new]
 
     def split(self, cells: Array, axes: Array) -> tuple["Lattice", Array]:
         """An empty lattice that is twice as fine along `axes`, and the parts of these cells in it."""
@@ -57,7 +57,7 @@ class Lattice(NamedTuple):
 
     def peaks(self) -> Array:
         """The centres of the cells that no neighbour tops, highest first."""
-        topped = (self.values_at(neighbours(self.cells)) > self.values[:, None, None]).any(axis=(1, 2))
+        topped = (self.values_around(self.cells) > self.values).any(axis=(0, 1))
         at = np.flatnonzero(~topped & (self.values > -np.inf))
         return self.points(self.cells[at[np.argsort(-self.values[at], kind="stable")]])
 
@@ -68,9 +68,9 @@ def box(counts: Array) -> Array:
 
 
 def neighbours(cells: Array) -> Array:
-    """``(n, 2, dimension, dimension)``: one step up and one down, along each axis."""
+    """Those of all the cells, as rows."""
     steps = np.eye(cells.shape[1], dtype=np.int64)
-    return cells[:, None, None] + np.stack([steps, -steps])
+    return np.concatenate([cells + step for step in (*steps, *-steps)])
 
 
 def _keys(cells: Array) -> Array:

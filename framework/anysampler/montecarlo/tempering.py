@@ -179,9 +179,8 @@ class Tempering:
             return now._asdict() | {"fault": fault}
         half = self.halves()["first"]
         heights = now.log_prior[half] + now.log_likelihood[half]
-        missed = search(
-            problem, now.z[half], heights, Mixture(**now.mixtures["first"]), rng, least=self.least_share
-        )
+        density = Mixture(**now.mixtures["first"]).log_density
+        missed = search(problem, now.z[half], heights, density, rng, least=self.least_share)
         if missed is None or len(now.finds) == MOST_FINDS:
             return now._asdict() | {"fault": fault if missed is None else MORE_MODES}
         return now._replace(finds=[*now.finds, missed.mixture._asdict()], rounds=0, earlier={})._asdict()

@@ -108,7 +108,7 @@ class Elementwise(Numeric):
         if low is None and high is None:
             return x
         least, most = edges(low, high)
-        return x.clip(least, most) if (x < least).any() or (x > most).any() else x
+        return x.clip(least, most) if np.count_nonzero((x < least) | (x > most)) else x
 
     def _tails(self, x: Array, outwards: Array) -> tuple[Array, Array, Array]:
         """For values at an edge: their real points, the log slope, and how fast the density falls beyond."""

@@ -3,8 +3,8 @@
 It starts coarse, over the prior. From then on only the cells with any mass are split, and the grid floods
 outwards from them. It is fine enough when the log density is nearly straight from cell to cell and the last
 split left the evidence as it was. Then a search looks for other modes, also from the peaks of the first grid.
-The grid floods from those too, and must resolve them. A draw is one of two points in random cells, chosen to
-allow for the slope inside them.
+The grid floods from those too, and must resolve them. A draw is a point in a random cell, or its mirror
+image, chosen to allow for the slope there.
 """
 
 from typing import NamedTuple
@@ -17,8 +17,7 @@ from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.lattice import Lattice, box, neighbours
-from anysampler.montecarlo.mixture import fit_mixture
-from anysampler.montecarlo.modes import MOST_FINDS, search, with_finds
+from anysampler.montecarlo.modes import MOST_FINDS, search
 from anysampler.montecarlo.weights import log_sum, normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
@@ -43,7 +42,7 @@ class Refining(NamedTuple):
     seeds: Array
     """Points in the modes that searches have found. `heights` is the log posterior at each."""
     heights: Array = np.empty(0)
-    finds: list[State] = []
+    finds: int = 0
     log_evidence: float = np.inf
     """Before the last split."""
     splits: int = 0
@@ -82,9 +81,8 @@ class Grid(Sampler):
         for _ in range(100):
             if not len(frontier) or len(lattice.keys) > self.max_points:
                 return self._split_or_draw(problem, now, lattice, not len(frontier), rng)
-            around = neighbours(frontier).reshape(-1, frontier.shape[1])
-            lattice, cells, values = lattice.including(around, problem.log_posterior)
-            frontier = cells[values > lattice.values.max() - _DEPTH]
+            lattice, cells, values = lattice.including(neighbours(frontier), problem.log_posterior)
+            frontier = cells.compress(values > lattice.values.max() - _DEPTH, axis=0)
         return now._replace(lattice=lattice._asdict(), frontier=frontier)._asdict()
 
     def _split_or_draw(
@@ -106,8 +104,8 @@ class Grid(Sampler):
             now = now._replace(lattice=finer._asdict(), frontier=_heavy(finer), log_evidence=log_evidence)
             return now._replace(splits=now.splits + 1)._asdict()
         fine = bool(whole and not coarse.any())
-        further = _search(problem, now, lattice, rng) if fine else None
-        if further and len(now.finds) < MOST_FINDS:
+        further = _search(problem, now, lattice, log_evidence, rng) if fine else None
+        if further and now.finds < MOST_FINDS:
             return further._asdict()
         # The change at the last split cannot show the cells that were left out.
         error = max(abs(log_evidence - now.log_evidence), _LEAST_ERROR)
@@ -115,18 +113,19 @@ class Grid(Sampler):
         return ending | self._draw(problem, lattice, rng)
 
     def _draw(self, problem: Problem, lattice: Lattice, rng: Rng) -> State:
-        n, weights = self.draws, normalised(lattice.values)
-        at = np.concatenate([rng.permutation(resample(weights, n, rng)) for _ in range(2)])
-        z = lattice.points(lattice.cells[at], rng.random((2 * n, len(lattice.width))))
-        log_prior, log_likelihood = problem.log_densities(z)
+        cells = lattice.cells[resample(normalised(lattice.values), self.draws, rng)]
+        up, down = lattice.values_around(cells)
+        slopes, offsets = np.where(np.isfinite(up - down), up - down, 0).T / 2, rng.random(cells.shape) - 0.5
+        # This makes half the correction for the slope, which offsets the midpoint rule's own error.
+        offsets[rng.logistic(size=len(cells)) > (slopes * offsets).sum(axis=1)] *= -1
+        z = lattice.points(cells, 0.5 + offsets)
+        log_likelihood = problem.log_densities(z)[1]
         # A point past a hard edge falls back on the centre of its cell.
         if (barred := log_likelihood == -np.inf).any():
-            z[barred] = lattice.points(lattice.cells[at[barred]])
-            log_prior[barred], log_likelihood[barred] = problem.log_densities(z[barred])
-        excess = np.where(barred, -1e300, log_prior + log_likelihood - lattice.values[at])
-        # Barker's rule makes half the correction for the slope, which offsets the midpoint rule's own error.
-        chosen = np.arange(n) + n * (rng.logistic(size=n) < excess[n:] - excess[:n])
-        return {"z": z[chosen], "log_likelihood": log_likelihood[chosen]}
+            z[barred] = lattice.points(cells[barred])
+            log_likelihood[barred] = problem.log_densities(z[barred])[1]
+        shuffled = rng.permutation(len(z))
+        return {"z": z[shuffled], "log_likelihood": log_likelihood[shuffled]}
 
     def progress(self, problem: Problem, state: State) -> float:
         return 1.0 if "finished" in state else 1 - 0.8 ** state["splits"]
@@ -170,8 +169,8 @@ def _summits(problem: Problem, lattice: Lattice) -> Array:
 def _curvature(lattice: Lattice, cells: Array) -> Array:
     """The posterior mean of the log density's second difference along each axis. A hard edge counts as 50."""
     values = lattice.values_at(cells)
-    second = lattice.values_at(neighbours(cells)).sum(axis=1) - 2 * values[:, None]
-    return normalised(values) @ np.fmin(np.abs(second), 50)
+    up, down = lattice.values_around(cells)
+    return np.fmin(np.abs(up + down - 2 * values), 50) @ normalised(values)
 
 
 def _allowed_curvature(problem: Problem) -> Array:
@@ -181,18 +180,25 @@ def _allowed_curvature(problem: Problem) -> Array:
     return allowed
 
 
-def _search(problem: Problem, now: Refining, lattice: Lattice, rng: Rng) -> Refining | None:
+def _search(
+    problem: Problem, now: Refining, lattice: Lattice, log_evidence: float, rng: Rng
+) -> Refining | None:
     """The state that takes in a mode which the grid has missed, if there is one."""
     at = resample(normalised(lattice.values), _SEARCHED_AROUND, rng)
     z = lattice.points(lattice.cells[at], rng.random((len(at), len(lattice.width))))
-    mixture = with_finds(fit_mixture(z, np.ones(len(z)), rng), now.finds)
-    if (missed := search(problem, z, lattice.values[at], mixture, rng, now.summits)) is None:
+
+    def density(points: Array) -> Array:
+        """The highest nearby, as a cell's centre can lie past a hard edge."""
+        nearby = lattice.values_around(lattice.cells_at(points))
+        return np.fmax.reduce(nearby, axis=(0, 1), initial=-np.inf) - log_evidence
+
+    if (missed := search(problem, z, lattice.values[at], density, rng, now.summits)) is None:
         return None
     cells = lattice.cells_at(missed.points)
     return now._replace(
         lattice=lattice.including(cells, problem.log_posterior)[0]._asdict(),
         frontier=cells,
-        finds=[*now.finds, missed.mixture._asdict()],
+        finds=now.finds + 1,
         seeds=np.vstack([now.seeds, missed.points]),
         heights=np.append(now.heights, problem.log_posterior(missed.points)),
     )
