@@ -5,6 +5,8 @@ searches for modes. Points drawn from a wide prior would be stranded far from a 
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -22,7 +24,8 @@ LOG_DENSITY = "_log_density"
 
 _MOST_PILOTED_PARAMETERS = 200
 _UNVISITED_SHARE = 0.03
-_LONGEST_STEP = 200
+_LONGEST_STEP, _JUMPS_AT_ONCE = 200, 4000
+_CLOSE = 0.4
 
 
 class Pilot(TypedDict):
@@ -30,6 +33,8 @@ class Pilot(TypedDict):
     draws: Params
     mixture: State
     complete: bool
+    close: bool
+    """Whether the mixture is so close to a plain posterior that jumps can do most of the mixing."""
 
 
 class Walk(NamedTuple):
@@ -116,7 +121,9 @@ class Chains(Sampler):
 
     def _tempering(self, problem: Problem) -> Tempering:
         particles = max(1000, 20 * problem.space.dimension, 2 * self.chains * self.walkers(problem))
-        return Tempering(particles, stage_moves=24, final_memory=0.25, final_moves=24, rounds=(2, 12))
+        return Tempering(
+            particles, stage_moves=24, final_memory=0.25, final_moves=24, rounds=(2, 12), short_cut=True
+        )
 
     def _temper(self, problem: Problem, population: State, rng: Rng) -> State:
         if "fault" not in population:
@@ -124,7 +131,11 @@ class Chains(Sampler):
         p, _ = problem.space.constrain(population["z"])
         draws = p | {LOG_DENSITY: problem.space.log_prior(p) + population["log_likelihood"]}
         mixture, complete = population["mixtures"]["first"], population["fault"] != MORE_MODES
-        pilot = Pilot(z=population["z"], draws=draws, mixture=mixture, complete=complete)
+        # A funnel's mixture is accepted as often as any, but its neck is left to the chains' own moves.
+        close = (
+            len(population["betas"]) == 1 and not population["fault"] and population["acceptance"] > _CLOSE
+        )
+        pilot = Pilot(z=population["z"], draws=draws, mixture=mixture, complete=complete, close=close)
         chosen = rng.permutation(batch_size(p))[: self.chains * self.walkers(problem)]
         return Walk(self.begin(problem, take(p, chosen), pilot, rng), pilot)._asdict()
 
@@ -152,12 +163,27 @@ class Chains(Sampler):
         raise ModelError("the data are impossible at nearly every starting point. Give a better `initial`.")
 
 
-def jump(problem: Problem, pilot: Pilot, z: Array, log_posterior: Array, rng: Rng) -> None:
-    """A Metropolis move of each point, in place, to a draw from the pilot's mixture: so between modes."""
-    proposed, log_ratio = Mixture(**pilot["mixture"]).propose(z, np.ones(len(z)), rng)
-    there = problem.log_posterior(proposed)
-    jumps = -rng.standard_exponential(len(z)) < log_ratio + there - log_posterior
-    z[jumps], log_posterior[jumps] = proposed[jumps], there[jumps]
+class Jumps:
+    """Metropolis moves to draws from the pilot's mixture, so between modes. The draws do not depend on where
+    the walkers are, so those for many moves are evaluated at once."""
+
+    def __init__(self, problem: Problem, pilot: Pilot, walkers: int, moves: int, rng: Rng) -> None:
+        self._mixture, self._rng = Mixture(**pilot["mixture"]), rng
+        self._offers = self._evaluated(problem, walkers, moves)
+
+    def _evaluated(self, problem: Problem, walkers: int, moves: int) -> Iterator[tuple[Array, Array, Array]]:
+        for done in range(0, moves, most := max(1, _JUMPS_AT_ONCE // walkers)):
+            z = self._mixture.sample(min(most, moves - done) * walkers, self._rng)
+            heights = problem.log_posterior(z).reshape(-1, walkers)
+            excess = heights - self._mixture.log_density(z).reshape(heights.shape)
+            yield from zip(z.reshape(*heights.shape, -1), heights, excess, strict=True)
+
+    def make(self, moves: int, z: Array, heights: Array) -> None:
+        """Move the points, and their log posteriors, in place."""
+        excess = heights - self._mixture.log_density(z)
+        for there, its_height, its_excess in islice(self._offers, moves):
+            taken = -self._rng.standard_exponential(len(z)) < its_excess - excess
+            z[taken], heights[taken], excess[taken] = there[taken], its_height[taken], its_excess[taken]
 
 
 def _unvisited(problem: Problem, pilot: Pilot | None, kept: Params) -> str:

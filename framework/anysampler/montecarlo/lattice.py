@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anysampler.core.arrays import Array
+from anysampler.montecarlo.weights import log_sum
 
 # A cell's key is its index times these, modulo 2^64. A neighbour's key is then one addition away.
 _MULTIPLIERS = np.random.default_rng(0).integers(2**63, size=4, dtype=np.int64) | 1
@@ -54,6 +55,9 @@ class Lattice(NamedTuple):
         factor = 1 + axes.astype(np.int64)
         parts = cells[:, None] * factor + box(factor)
         return Lattice.empty(self.origin, self.width / factor), parts.reshape(-1, len(factor))
+
+    def log_integral(self) -> float:
+        return float(log_sum(self.values) + np.log(self.width).sum())
 
     def peaks(self) -> Array:
         """The centres of the cells that no neighbour tops, highest first."""

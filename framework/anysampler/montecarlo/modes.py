@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from anysampler.core.arrays import Array, Rng
+from anysampler.core.arrays import Array, Rng, spaced
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
@@ -21,14 +21,16 @@ Density: TypeAlias = Callable[[Array], Array]
 
 MOST_FINDS = 4
 _ALONG_A_RAY = np.geomspace(0.6, 1.05, 5)
-_RAYS = (1000, 1000, 2400, 3000, 4000)
-"""To the prior, in 1, 2, ... dimensions."""
+_RAYS = (1000, 1800, 2400, 2400, 3200, 3200, 3200, 1600)
+"""To the prior, in 1, 2, ... dimensions. In many, a narrow basin is out of reach at any cost."""
+_SLOW_FALL = 0.2
+"""There even a broad one seldom makes a ray rise, but it slows the fall, which for a normal is 0.32."""
 _PASSES = ((1, 1), (8, 80))
 """How many times the usual number of rays to screen, to the prior and around the draws. The second pass is
 made only if the first shows a rugged surface, which is apt to hide more."""
 _SCREENED_FOR_A_LEAD, _FINALISTS, _SURVIVING = 200, 16, 0.7
 _TRIES, _MOST_STEPS = 12, 25
-_CLOUD, _SPREADING_STEPS, _WEIGHED = 200, 50, 2000
+_MOST_DRAWS, _CLOUD, _SPREADING_STEPS, _WEIGHED = 4000, 200, 50, 2000
 LEAST_SHARE = 0.003
 """As a rule, a mode with less of the posterior than this is let go."""
 # A density this far above what the mixture predicts, in logs, is not explained by it.
@@ -42,7 +44,7 @@ class Missed(NamedTuple):
     """Draws from the modes, in proportion to their density."""
 
 
-class _Summits(NamedTuple):
+class Summits(NamedTuple):
     z: Array
     heights: Array
     surprise: Array
@@ -50,12 +52,13 @@ class _Summits(NamedTuple):
     """Of the steps that suit each."""
 
 
-class _Known:
+class Known:
     """What has been found. Far from it, a likelihood is surprising if it could add a share worth having."""
 
     def __init__(self, problem: Problem, z: Array, heights: Array, density: Density, least: float) -> None:
         self.problem, self.density, self.least = problem, density, least
         self.centre, self.sd = z.mean(axis=0), z.std(axis=0)
+        self.height = np.median(heights)
         expected = density(z)
         self.fringe = np.sort(expected)[len(z) // 100]
         self.log_evidence, high = np.sort(heights - expected)[[len(z) // 2, len(z) * 9 // 10]]
@@ -81,22 +84,34 @@ def search(
     rng: Rng,
     *hints: Array,
     least: float = LEAST_SHARE,
+    rays: int | None = None,
 ) -> Missed | None:
     """`heights` is the log posterior at the draws `z`, and `density` is a normalised log density for them.
     `hints` are further points to climb from."""
-    known, space, d = _Known(problem, z, heights, density, least), problem.space, z.shape[1]
-    # The highest draw could be a stray in the very mode that is sought.
-    typical = z[np.argsort(heights)[len(z) // 2]]
+    z, heights = z[at := spaced(len(z), _MOST_DRAWS)], heights[at]
+    known, space, d = Known(problem, z, heights, density, least), problem.space, z.shape[1]
+    # The highest draws could be strays in the very mode that is sought.
+    order = np.argsort(heights)
+    typical, hints = z[order[len(z) // 2]], (*hints, z[order[-_FINALISTS:]])
     for to_prior, around in _PASSES:
-        wide = space.unconstrain(space.sample(rng, to_prior * _RAYS[min(d, len(_RAYS)) - 1]), rng)
+        wide = space.unconstrain(space.sample(rng, to_prior * (rays or _RAYS[min(d, len(_RAYS)) - 1])), rng)
         starts = z[rng.integers(len(z), size=around * 100 * min(d, 4))]
-        moved = rng.random(starts.shape) < min(0.8, 2.5 / d)
-        near = starts + moved * rng.normal(0, known.sd, starts.shape) * rng.uniform(2, 4.5, (len(starts), 1))
+        steps = rng.normal(0, known.sd, starts.shape) * rng.uniform(2, 4.5, (len(starts), 1))
+        near = starts + _few(starts.shape, 1.5, rng) * steps
         # Ranked together, the slopes of the known mode would crowd out those of a distant one.
-        leads = [_leads(known, typical, _evenly(wide, rng)), _leads(known, starts, near), *hints]
+        leads = [
+            _leads(known, typical, _evenly(wide, rng), _SLOW_FALL * (d >= len(_RAYS))),
+            _leads(known, starts, near),
+            *hints,
+        ]
+        if d > 2:
+            starts = z[rng.integers(len(z), size=to_prior * 500)]
+            leads.append(
+                _leads(known, starts, np.where(_few(starts.shape, 0.4, rng), wide[: len(starts)], starts))
+            )
         low, high = np.sort(wide[:200], axis=0)[[50, 150]]
         summits = _climb(known, np.vstack(leads), (high - low) / 20, rng)
-        if missed := _weigh(known, _spread(problem, summits, known.threshold, rng), rng):
+        if missed := weigh(known, summits, rng):
             return missed
         if not _rugged(problem, summits, z, heights, rng):
             break
@@ -110,33 +125,49 @@ def with_finds(mixture: Mixture, finds: list[State]) -> Mixture:
     return mixture
 
 
+def _few(shape: tuple[int, ...], more: float, rng: Rng) -> Array:
+    """Which coordinates are to move: in each row one, and on average up to `more` others."""
+    chances = rng.random(shape)
+    return chances <= chances.min(axis=1, keepdims=True) + more / shape[1]
+
+
 def _evenly(z: Array, rng: Rng) -> Array:
-    """In a few dimensions, the same coordinates paired as a lattice, which leaves no gaps by chance."""
+    """In a few dimensions, a lattice with the same margins, which leaves no gaps by chance."""
     if (d := z.shape[1]) > 3:
         return z
-    shares = np.arange(len(z))[:, None] * [1 / len(z), *np.sqrt([2, 3])][:d] + rng.random(d)
-    return np.take_along_axis(np.sort(z, axis=0), (shares * len(z)).astype(np.intp) % len(z), axis=0)
+    shares = np.outer([1 / len(z), *np.sqrt([2, 3])][:d], range(len(z))) + rng.random((d, 1))
+    quantiles, levels = np.sort(z, axis=0)[spaced(len(z), 100)].T, np.linspace(0, 1, 100)
+    return np.column_stack([np.interp(at % 1, levels, it) for at, it in zip(shares, quantiles, strict=True)])
 
 
-def _leads(known: _Known, starts: Array, ends: Array) -> Array:
-    """The most surprising of the points at which the density rises along a ray that leaves a draw."""
+def _leads(known: Known, starts: Array, ends: Array, fall: float = 0) -> Array:
+    """The most surprising of the points at which the density rises along a ray that leaves a draw, or
+    adds less than the share `fall` to its drop."""
     points = (starts + _ALONG_A_RAY[:, None, None] * (ends - starts)).reshape(-1, ends.shape[1])
     log_prior, log_likelihood = known.problem.log_densities(points)
     heights = log_prior + log_likelihood
-    rises = len(ends) + np.flatnonzero(heights[len(ends) :] > heights[: -len(ends)])
+    inner, outer = heights[: -len(ends)], heights[len(ends) :]
+    rises = len(ends) + np.flatnonzero(outer > inner - fall * (known.height - inner))
     surprise, familiar = known.judge(points[rises], log_prior[rises], log_likelihood[rises])
     return points[rises[~familiar][np.argsort(-surprise[~familiar])[: len(points) // _SCREENED_FOR_A_LEAD]]]
 
 
-def _climb(known: _Known, z: Array, width: Array, rng: Rng) -> _Summits:
+def _climb(known: Known, z: Array, width: Array, rng: Rng) -> Summits:
     """Each step is the best of a few tries, whose lengths along each axis vary and are inherited.
 
-    A climber that has come halfway to the draws is taken to be on their slopes.
+    A climber that has come halfway to the draws is taken to be on their slopes. One also stops if it could
+    not become surprising in 25 more steps at the pace of its last 5.
     """
-    densities = known.problem.log_densities(z)
-    heights, surprise, widths = sum(densities), known.judge(z, *densities)[0], width + np.zeros(z.shape)
-    active, away, d, halfway = np.arange(len(z)), np.ones(len(z), bool), z.shape[1], known.distance(z) / 2
-    for _ in range(_MOST_STEPS):
+    log_prior, log_likelihood = known.problem.log_densities(z)
+    surprise, familiar = known.judge(z, log_prior, log_likelihood)
+    heights, widths, halfway = log_prior + log_likelihood, width + np.zeros(z.shape), known.distance(z) / 2
+    active, away, d = np.flatnonzero(~familiar), ~familiar, z.shape[1]
+    before = heights
+    for step in range(_MOST_STEPS):
+        if not step % 5:
+            if step >= 10:
+                active = active[surprise[active] + 5 * (heights - before)[active] > 0]
+            before = heights.copy()
         if not len(active):
             break
         shape = (len(active), _TRIES, d)
@@ -152,32 +183,33 @@ def _climb(known: _Known, z: Array, width: Array, rng: Rng) -> _Summits:
         z[moved], widths[moved] = tried[best], tried_widths.reshape(-1, d)[best]
         heights[moved] = log_prior[best] + log_likelihood[best]
         surprise[moved], familiar = known.judge(z[moved], log_prior[best], log_likelihood[best])
-        away[moved] = ~familiar & (known.distance(z[moved]) > halfway[moved])
+        near = known.distance(z[moved]) < halfway[moved]
+        away[moved] = ~(familiar | (near & (surprise[moved] < known.threshold)))
         level = (gains.max(axis=1) < 0.01) & ((gains > -0.1).mean(axis=1) >= 0.5)
         active = active[away[active] & ~level]
         ranked = active[np.argsort(-surprise[active], kind="stable")]
         active, dropped = np.split(ranked, [max(_FINALISTS, int(_SURVIVING * len(active)))])
         away[dropped] = False
     found = np.flatnonzero(away)[np.argsort(-surprise[away], kind="stable")[:_FINALISTS]]
-    return _Summits(z[found], heights[found], surprise[found], widths[found])
+    return Summits(z[found], heights[found], surprise[found], widths[found])
 
 
-def _rugged(problem: Problem, summits: _Summits, z: Array, heights: Array, rng: Rng) -> bool:
-    """Whether deep valleys part draws from each other, or from summits that are nearly as high."""
-    rivals = np.flatnonzero(summits.heights > heights.min() - _VALLEY).repeat(6)
-    some = rng.integers(len(z), size=_PAIRS)
-    ends, tops = np.vstack([summits.z[rivals], z[some]]), np.append(summits.heights[rivals], heights[some])
-    others = rng.integers(len(z), size=len(ends))
-    between = problem.log_posterior(ends + rng.uniform(0.25, 0.75, (len(ends), 1)) * (z[others] - ends))
-    return bool(np.mean(between < np.minimum(tops, heights[others]) - _VALLEY) > 0.02)
+def _rugged(problem: Problem, summits: Summits, z: Array, heights: Array, rng: Rng) -> bool:
+    """Whether deep valleys part draws from each other, or several summits that are nearly as high."""
+    rivals = len(z) + np.flatnonzero(summits.heights > heights.min() - _VALLEY).repeat(6)
+    pairs = np.hstack([rng.integers(len(z), size=(2, _PAIRS)), [rivals, rng.permutation(rivals)]])
+    (one, other), lower = (
+        np.vstack([z, summits.z])[pairs],
+        np.append(heights, summits.heights)[pairs].min(axis=0),
+    )
+    between = problem.log_posterior(one + rng.uniform(0.25, 0.75, (len(one), 1)) * (other - one))
+    return bool(np.mean(between < lower - _VALLEY) > 0.02)
 
 
-def _spread(problem: Problem, summits: _Summits, threshold: float, rng: Rng) -> Array:
-    """Metropolis walkers, more of them on the more surprising summits. Every other step follows the
-    difference between two walkers from one summit, which takes the shape of a ridge."""
-    if not (summits.surprise > threshold).any():
-        return summits.z[:0]
-    chances = normalised(np.where(summits.surprise > threshold, summits.surprise / 2, -np.inf))
+def _spread(known: Known, summits: Summits, rng: Rng) -> Array:
+    """Those that stay surprising of some Metropolis walkers, which favour the more surprising summits. Every
+    other step follows the difference between two from one summit, which takes the shape of a ridge."""
+    chances = normalised(np.where(summits.surprise > known.threshold, summits.surprise / 2, -np.inf))
     origin = resample(chances, max(_CLOUD, 20 * summits.z.shape[1]), rng)
     z, heights, widths = summits.z[origin], summits.heights[origin], summits.widths[origin]
     first, last = np.searchsorted(origin, origin), np.searchsorted(origin, origin, "right")
@@ -186,22 +218,24 @@ def _spread(problem: Problem, summits: _Summits, threshold: float, rng: Rng) -> 
         if step % 2:
             jumps = z[rng.integers(first, last)] - z[rng.integers(first, last)]
         jumps *= np.exp(rng.uniform(-1.5, 0.5, (len(z), 1)))
-        tried = problem.log_posterior(z + jumps)
+        tried = known.problem.log_posterior(z + jumps)
         accepted = -rng.standard_exponential(len(z)) < tried - heights
         z, heights = np.where(accepted[:, None], z + jumps, z), np.where(accepted, tried, heights)
         if not step % 2:
             widths = widths * np.where(accepted, 1.6, 0.7)[:, None]
-    return z
+    return z[known.judge(z, *known.problem.log_densities(z))[0] > known.threshold]
 
 
-def _weigh(known: _Known, cloud: Array, rng: Rng) -> Missed | None:
-    cloud = cloud[known.judge(cloud, *known.problem.log_densities(cloud))[0] > known.threshold]
-    if len(cloud) < cloud.shape[1] + 3:
+def weigh(known: Known, summits: Summits, rng: Rng) -> Missed | None:
+    """The region around the surprising summits, if it holds a share worth having."""
+    if not (summits.surprise > known.threshold).any():
+        return None
+    if len(cloud := _spread(known, summits, rng)) < cloud.shape[1] + 3:
         return None
     mixture = fit_mixture(cloud, np.ones(len(cloud)), rng)
     z = mixture.sample(_WEIGHED, rng)
-    densities = known.problem.log_densities(z)
-    surprise = known.judge(z, *densities)[0]
-    log_weights = sum(densities) - mixture.log_density(z) - known.log_evidence
-    share = np.exp(log_weights[surprise > known.threshold]).sum() / _WEIGHED
+    log_prior, log_likelihood = known.problem.log_densities(z)
+    log_weights = log_prior + log_likelihood - mixture.log_density(z) - known.log_evidence
+    surprising = known.judge(z, log_prior, log_likelihood)[0] > known.threshold
+    share = np.exp(log_weights[surprising]).sum() / _WEIGHED
     return Missed(mixture, cloud) if share > 1.5 * known.share + known.least else None

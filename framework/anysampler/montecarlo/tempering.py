@@ -7,6 +7,8 @@ mixture fitted to the other half, since a proposal fitted to the points that it 
 A population can arrive well mixed and yet short of the posterior, as it does at a funnel. So at beta = 1 the
 stages go on, as rounds, until the later half of them shows no drift, and a search finds no other mode.
 A mode that it does find joins the mixtures for good, and the rounds begin again to settle its mass.
+
+Where the posterior is nearly normal, a short cut gives the population at beta = 1, with no stages before it.
 """
 
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ import numpy as np
 from anysampler.core.arrays import Array, Rng
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
+from anysampler.montecarlo.laplace import MOST_PARAMETERS, approximation, ascend
 from anysampler.montecarlo.mixing import drifted, measures, memory
 from anysampler.montecarlo.mixture import Mixture, fit_mixture
 from anysampler.montecarlo.modes import LEAST_SHARE, MOST_FINDS, search, with_finds
@@ -27,6 +30,7 @@ _MEMORY_BETWEEN_STAGES = 0.25
 # A mixture that was fitted before the particles spread out holds them back.
 _MOVES_BETWEEN_FITS = 12
 _LEAPING_SHARE = 0.12
+_HOPELESS = 100_000
 
 
 class Population(NamedTuple):
@@ -38,9 +42,11 @@ class Population(NamedTuple):
     betas: Array = np.empty(0)
     mixtures: dict[str, State] = {}
     finds: list[State] = []
+    summits: list[Array] = []
+    """Where Newton's method led. Tempering can pass a narrow one by, so the search looks there."""
     stride: float = 0.5
-    fresh: float = 0.5
-    easy: bool = False
+    acceptance: float = 0.2
+    """Of the last fresh draws from the mixtures."""
     origin: Array = np.empty(0)
     """The `measures` when this stage began."""
     moves: int = 0
@@ -62,6 +68,8 @@ class Tempering:
     """The fewest and the most."""
     least_share: float | None = LEAST_SHARE
     """Of a mode that is worth a search. With None there is no search."""
+    short_cut: bool = False
+    """Whether to try a normal approximation first."""
 
     def start(self, problem: Problem) -> State:
         return Population(np.empty((0, problem.space.dimension)))._asdict()
@@ -71,15 +79,24 @@ class Tempering:
         now = Population(**state)
         if len(now.z) < self.particles:
             return self._populate(problem, now, rng)._asdict()
+        if self.short_cut and not now.beta:
+            now = self._cut_short(problem, now, rng)
         if self._stage_is_over(now):
             now = self._heat(now, rng)
-        else:
+        elif now.moves:
             now = self._fit(now, np.ones(self.particles), rng)
         for _ in range(_MOVES_BETWEEN_FITS):
             now = self._judge(self._adapt(*self._move(problem, now, rng)))
             if self._stage_is_over(now):
                 return self._end_round(problem, now, rng) if now.beta == 1 else now._asdict()
         return now._asdict()
+
+    def run(self, problem: Problem, rng: Rng) -> State:
+        """Every step, with no pause. It ends with no particles if the data seem impossible everywhere."""
+        state = self.start(problem)
+        while "fault" not in state and (len(state["z"]) or state["tried"] <= _HOPELESS):
+            state = self.step(problem, state, rng)
+        return state
 
     def halves(self) -> dict[str, slice]:
         return {"first": slice(0, self.particles // 2), "second": slice(self.particles // 2, None)}
@@ -102,8 +119,31 @@ class Tempering:
         rise = largest_rise(np.zeros(1), now.log_likelihood, 1 - now.beta, self.particles / 2)
         beta = 1.0 if rise == 1 - now.beta else now.beta + rise
         weights = normalised(rise * now.log_likelihood)
+        # Trying more components costs more than it saves while one is doing this well.
+        easy = beta < 1 and now.acceptance > 0.55 and len(now.mixtures["second"]["shares"]) == 1
+        return self._begin_stage(self._fit(now, weights, rng, easy), weights, beta, rng)
+
+    def _cut_short(self, problem: Problem, now: Population, rng: Rng) -> Population:
+        """The first round at beta = 1, if a normal approximation will do."""
+        if now.z.shape[1] > MOST_PARAMETERS or any(it.example.discrete for it in problem.space.free):
+            return now
+        ascent = ascend(problem, now.z, now.log_prior + now.log_likelihood)
+        now = now._replace(summits=[ascent.z])
+        if not (near := approximation(problem, ascent, self.particles, rng)):
+            return now
+        now = now._replace(
+            z=near.z, log_prior=near.log_prior, log_likelihood=near.log_likelihood, acceptance=0.5
+        )
+        if not near.even:
+            return self._begin_stage(self._fit(now, near.weights, rng), near.weights, 1.0, rng)
+        # So even a sample stands for the first two rounds, and its proposal needs no fitting.
+        now = self._begin_stage(now, near.weights, 1.0, rng)
+        mixtures = dict.fromkeys(self.halves(), near.mixture._asdict())
+        return now._replace(mixtures=mixtures, rounds=2, earlier=dict.fromkeys((1, 2), now.origin))
+
+    def _begin_stage(self, now: Population, weights: Array, beta: float, rng: Rng) -> Population:
         chosen = resample(weights, self.particles, rng)
-        return self._fit(now, weights, rng, single=beta < 1 and now.easy)._replace(
+        return now._replace(
             z=now.z[chosen],
             log_prior=now.log_prior[chosen],
             log_likelihood=now.log_likelihood[chosen],
@@ -111,12 +151,14 @@ class Tempering:
             betas=np.append(now.betas, beta),
             origin=measures(now.z[chosen], now.log_likelihood[chosen]),
             moves=0,
+            mixed=False,
         )
 
     def _move(self, problem: Problem, now: Population, rng: Rng) -> tuple[Population, Array, Array]:
         """One Metropolis move of every particle; which were fresh draws; and which were accepted."""
         n = self.particles
-        fresh = rng.random(n) < now.fresh
+        # Where the mixture fits, one fresh draw does the work of many short steps.
+        fresh = rng.random(n) < np.clip(2.5 * now.acceptance, 0.15, 0.85)
         # No one stride suits both a funnel's mouth and its neck.
         stride = np.where(fresh, 1.0, np.minimum(now.stride * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
         z, log_ratio = np.empty_like(now.z), np.empty(n)
@@ -146,13 +188,8 @@ class Tempering:
 
     def _adapt(self, now: Population, fresh: Array, accepted: Array) -> Population:
         fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
-        return now._replace(
-            # Where the mixture fits, one fresh draw does the work of many short steps.
-            fresh=float(np.clip(2.5 * fresh_rate, 0.15, 0.85)),
-            stride=float(np.clip(now.stride * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)),
-            # Trying more components costs more than it saves while one is doing this well.
-            easy=bool(fresh_rate > 0.55 and len(now.mixtures["second"]["shares"]) == 1),
-        )
+        stride = np.clip(now.stride * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)
+        return now._replace(acceptance=float(fresh_rate), stride=float(stride))
 
     def _judge(self, now: Population) -> Population:
         left = memory(now.origin, measures(now.z, now.log_likelihood), tails=now.beta == 1)
@@ -177,10 +214,8 @@ class Tempering:
         """End with `fault`, unless a mode was missed."""
         if self.least_share is None:
             return now._asdict() | {"fault": fault}
-        half = self.halves()["first"]
-        heights = now.log_prior[half] + now.log_likelihood[half]
-        density = Mixture(**now.mixtures["first"]).log_density
-        missed = search(problem, now.z[half], heights, density, rng, least=self.least_share)
+        heights, density = now.log_prior + now.log_likelihood, Mixture(**now.mixtures["first"]).log_density
+        missed = search(problem, now.z, heights, density, rng, *now.summits, least=self.least_share)
         if missed is None or len(now.finds) == MOST_FINDS:
             return now._asdict() | {"fault": fault if missed is None else MORE_MODES}
         return now._replace(finds=[*now.finds, missed.mixture._asdict()], rounds=0, earlier={})._asdict()

@@ -52,7 +52,6 @@ def scan(problem: PopulationProblem, people: Sequence[Parts], rng: Rng) -> Mixtu
         return problem.barring_absurd(p, total)
 
     rough = Problem(problem.hyper, log_likelihood)
-    rough.fitting, state = True, _SCANNER.start(rough)
-    while "fault" not in state:
-        state = _SCANNER.step(rough, state, rng)
-    return Mixture(**state["mixtures"]["first"])
+    rough.fitting = True
+    state = _SCANNER.run(rough, rng)
+    return Mixture(**state["mixtures"]["first"]) if len(state["z"]) else None

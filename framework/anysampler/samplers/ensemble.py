@@ -1,7 +1,8 @@
 """The emcee library (Foreman-Mackey, Hogg, Lang and Goodman 2013), vectorised, in real space.
 
-Each ensemble is a chain, whose draws are its walkers' paths end to end. emcee's moves are called directly,
-because its `EnsembleSampler` is a run loop of its own, and seeds itself from numpy's global state.
+Each ensemble is a chain, whose draws are its walkers' paths end to end. emcee's moves make the proposals, and
+those of all the chains are evaluated at once. Its `EnsembleSampler` is a run loop of its own, and seeds
+itself from numpy's global state. With a pilot, each step ends with a jump, which crosses modes and ridges.
 """
 
 import numpy as np
@@ -11,10 +12,13 @@ from anysampler.core.arrays import Array, Params, Rng
 from anysampler.core.options import option
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import State
-from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Jumps, Pilot, Walk
 
-# Differential evolution, stretch, and a jump to the pilot's mixture, which crosses modes and ridges at once.
-_MOVE_SHARES, _MOVE_SHARES_WITH_NO_PILOT = (0.4, 0.2, 0.4), (0.7, 0.3, 0)
+_STRETCHING_SHARE = 0.3
+# Differential evolution lists every pair of the walkers that it is shown.
+_MOST_PARTNERS = 256
+_STEPS_HELD = 100
+"""About as many copies of the walkers are in memory at once, however they are thinned."""
 # The variance between walkers' means, as a share of the whole. It is about 1 / each walker's ESS.
 _WALKERS_APART = 0.05
 
@@ -28,6 +32,12 @@ class Emcee(Chains):
         32, "walkers in a chain, or 3 for each parameter if that is more", ge=8, le=100_000
     )
 
+    def refusal(self, problem: Problem) -> str | None:
+        walkers, most = self.chains * self.ensemble, limits.STORED_VALUES // _STEPS_HELD
+        if walkers * (count := problem.space.dimension) > most:
+            return f"{walkers:,} walkers x {count:,} parameters is past the limit, {most:,}"
+        return super().refusal(problem)
+
     def walkers(self, problem: Problem) -> int:
         return max(self.ensemble, 3 * problem.space.dimension)
 
@@ -38,35 +48,40 @@ class Emcee(Chains):
             z.shape
         )
         z = np.where((problem.log_posterior(jittered) > -np.inf)[:, None], jittered, z)
-        shape = (self.chains, -1)
-        return {"z": z.reshape(*shape, z.shape[1]), "log_posterior": problem.log_posterior(z).reshape(shape)}
+        return {"z": z, "log_posterior": problem.log_posterior(z)}
 
     def walk(self, problem: Problem, now: Walk, record: Array, rng: Rng) -> tuple[State, list[Params]]:
         import emcee
 
-        z, log_posterior = now.own["z"].copy(), now.own["log_posterior"].copy()
-        path = np.empty((int(record.sum()), *z.shape))
-        densities = np.empty(path.shape[:3])
-        moves = [emcee.moves.DEMove(), emcee.moves.StretchMove()]
-        shares = _MOVE_SHARES if now.pilot else _MOVE_SHARES_WITH_NO_PILOT
-        for chain in range(self.chains):
-            stream = np.random.RandomState(rng.integers(2**32, size=4))
-            model = emcee.model.Model(None, lambda x: (problem.log_posterior(x), None), None, stream)
-            walkers, kept = emcee.State(z[chain], log_posterior[chain]), 0
-            for marked, move in zip(record, rng.choice(3, len(record), p=shares), strict=True):
-                if move == 2 and now.pilot:
-                    jump(problem, now.pilot, walkers.coords, walkers.log_prob, rng)
-                else:
-                    walkers, _ = moves[move].propose(model, walkers)
-                if marked:
-                    path[kept, chain], densities[kept, chain] = walkers.coords, walkers.log_prob
-                    kept += 1
-            z[chain], log_posterior[chain] = walkers.coords, walkers.log_prob
-        own = {"z": z, "log_posterior": log_posterior}
-        if not len(path):
+        z, heights = now.own["z"].copy(), now.own["log_posterior"].copy()
+        path, densities = [], []
+        evolution, stretch = emcee.moves.DEMove(), emcee.moves.StretchMove()
+        evolution.setup(z)
+        stream, ensembles = (
+            np.random.RandomState(rng.integers(2**32, size=4)),
+            np.arange(len(z)).reshape(self.chains, -1),
+        )
+        jumps = now.pilot and Jumps(problem, now.pilot, len(z), len(record), rng)
+        for marked in record:
+            move = stretch if rng.random() < _STRETCHING_SHARE else evolution
+            halves = np.array_split(rng.permuted(ensembles, axis=1), 2, axis=1)
+            for movers, partners in (halves, halves[::-1]):
+                pairs = zip(z[movers], z[partners[:, :_MOST_PARTNERS]], strict=True)
+                proposals = [move.get_proposal(some, [others], stream) for some, others in pairs]
+                tried, log_ratio = map(np.concatenate, zip(*proposals, strict=True))
+                there, at = problem.log_posterior(tried), movers.ravel()
+                taken = -rng.standard_exponential(len(at)) < log_ratio + there - heights[at]
+                z[at[taken]], heights[at[taken]] = tried[taken], there[taken]
+            if jumps:
+                jumps.make(1, z, heights)
+            if marked:
+                path.append(z.copy())
+                densities.append(heights.copy())
+        own = {"z": z, "log_posterior": heights}
+        if not path:
             return own, []
-        p, log_prior = problem.space.constrain(path.reshape(-1, z.shape[2]))
-        log_density = densities.ravel() - log_prior + problem.space.log_prior(p)
+        p, log_prior = problem.space.constrain(np.vstack(path))
+        log_density = np.concatenate(densities) - log_prior + problem.space.log_prior(p)
         return own, [{it.name: p[it.name] for it in problem.space.free} | {LOG_DENSITY: log_density[:, None]}]
 
     def doubt(self, problem: Problem, kept: Params) -> str:

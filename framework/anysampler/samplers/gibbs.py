@@ -1,7 +1,7 @@
 """Gibbs sampling: the model's own updates in order, then slice sampling for whatever they do not move.
 
-Slices run along directions that the history shows to be uncorrelated. If the chains had a pilot, each sweep
-ends with a jump between its modes.
+Slices run along directions that the history shows to be uncorrelated. If the chains had a pilot, each step
+ends with some jumps to its mixture. Where that is close to the posterior, a step slices along one direction.
 """
 
 from dataclasses import replace
@@ -12,11 +12,11 @@ from anysampler.core.arrays import Array, Params, Rng, join
 from anysampler.core.errors import ModelError
 from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, State
-from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Pilot, Walk, jump
+from anysampler.montecarlo.chains import LOG_DENSITY, Chains, Jumps, Pilot, Walk
 from anysampler.montecarlo.mixture import covariance_root
 from anysampler.montecarlo.slicing import slice_step
 
-_MOST_ROTATED = 200
+_MOST_ROTATED, _JUMPS = 200, 4
 
 
 class Gibbs(Chains):
@@ -37,12 +37,25 @@ class Gibbs(Chains):
             own["directions"] = _directions(space.unconstrain(space.complete(past), rng), sliced)
             own["adapted"] = now.steps
         p, recorded = {name: x.copy() for name, x in own["p"].items()}, []
-        for marked in record:
+        jumps = now.pilot and Jumps(problem, now.pilot, self.chains, _JUMPS * len(record), rng)
+        sparing = now.pilot and now.pilot["close"] and not problem.updates
+        for step, marked in enumerate(record, now.steps):
             for update, free in problem.updates:
                 problem.budget.spend(self.chains)
                 p |= update.step(p, free, rng)
-            if len(sliced) or now.pilot:
-                p |= self._generic_moves(problem, own["directions"], now.pilot, sliced, p, rng)
+            if len(sliced) or jumps:
+                if problem.updates or step == now.steps:
+                    current = problem.log_posterior(z := space.unconstrain(p, rng))
+                for at in [step % len(sliced)] if sparing else range(len(sliced)):
+                    scale, direction = own["directions"][at], np.zeros(space.dimension)
+                    direction[sliced if np.ndim(scale) else sliced[at]] = scale
+                    # Trying ahead saves calls, which pays only while a call costs more than its arithmetic.
+                    slice_step(
+                        problem.log_posterior, z, current, direction, 6 if problem.cheap_draws else 1, rng
+                    )
+                if jumps:
+                    jumps.make(_JUMPS, z, current)
+                p |= space.constrain(z)[0]
             if marked:
                 recorded.append({it.name: p[it.name].copy() for it in space.free})
         own["p"] = p
@@ -60,21 +73,6 @@ class Gibbs(Chains):
     def review(self, problem: Problem, state: State, draws: Draws, rng: Rng) -> Draws:
         note, doubt = problem.review(draws.values, Walk(**state).own["p"], rng)
         return replace(draws, note=f"{draws.note} {note}".strip(), doubt=draws.doubt or doubt)
-
-    def _generic_moves(
-        self, problem: Problem, directions: Array, pilot: Pilot | None, sliced: Array, p: Params, rng: Rng
-    ) -> Params:
-        z = problem.space.unconstrain(p, rng)
-        current = problem.log_posterior(z)
-        # Trying ahead saves calls, which pays only while a call costs more than its arithmetic.
-        tries = 6 if problem.cheap_draws else 1
-        for at, scale in enumerate(directions):
-            direction = np.zeros(z.shape[1])
-            direction[sliced if np.ndim(scale) else sliced[at]] = scale
-            slice_step(problem.log_posterior, z, current, direction, tries, rng)
-        if pilot:
-            jump(problem, pilot, z, current, rng)
-        return problem.space.constrain(z)[0]
 
 
 def _sliced(problem: Problem) -> Array:

@@ -18,12 +18,12 @@ from anysampler.core.problem import Problem
 from anysampler.core.sampler import Draws, Sampler, State
 from anysampler.montecarlo.lattice import Lattice, box, neighbours
 from anysampler.montecarlo.modes import MOST_FINDS, search
-from anysampler.montecarlo.weights import log_sum, normalised, resample
+from anysampler.montecarlo.weights import normalised, resample
 
 _FIRST_POINTS = {1: 512, 2: 32, 3: 20, 4: 12}
 _DEPTH = 13.0
 """Cells this far below the highest, in log density, have no mass to speak of."""
-_SEARCHED_AROUND = 1000
+_SEARCHED_AROUND, _RAYS_OF_QUICK_FITS = 2000, 1000
 _MOST_PEAKS, _MOST_CLIMBING_STEPS = 32, 40
 # The mean second difference of the log density is (cell width / sd)^2 for a normal. An integer's steps count
 # in proportion to the width, not its square.
@@ -89,7 +89,7 @@ class Grid(Sampler):
         self, problem: Problem, now: Refining, lattice: Lattice, whole: bool, rng: Rng
     ) -> State:
         heavy = _heavy(lattice)
-        log_evidence = float(log_sum(lattice.values) + np.log(lattice.width).sum())
+        log_evidence = lattice.log_integral()
         coarse = _curvature(lattice, heavy) > _allowed_curvature(problem)
         # A spike that a search found can fall between the cells' centres, and add no curvature.
         unresolved = ~(lattice.values_at(lattice.cells_at(now.seeds)) > now.heights - 3)
@@ -104,28 +104,15 @@ class Grid(Sampler):
             now = now._replace(lattice=finer._asdict(), frontier=_heavy(finer), log_evidence=log_evidence)
             return now._replace(splits=now.splits + 1)._asdict()
         fine = bool(whole and not coarse.any())
-        further = _search(problem, now, lattice, log_evidence, rng) if fine else None
+        z, log_prior, log_likelihood = _draw(problem, lattice, max(self.draws, _SEARCHED_AROUND), rng)
+        further = _search(problem, now, lattice, z, log_prior + log_likelihood, rng) if fine else None
         if further and now.finds < MOST_FINDS:
             return further._asdict()
         # The change at the last split cannot show the cells that were left out.
         error = max(abs(log_evidence - now.log_evidence), _LEAST_ERROR)
         ending = {"finished": True, "fine": fine and not further, "evidence": [log_evidence, error]}
-        return ending | self._draw(problem, lattice, rng)
-
-    def _draw(self, problem: Problem, lattice: Lattice, rng: Rng) -> State:
-        cells = lattice.cells[resample(normalised(lattice.values), self.draws, rng)]
-        up, down = lattice.values_around(cells)
-        slopes, offsets = np.where(np.isfinite(up - down), up - down, 0).T / 2, rng.random(cells.shape) - 0.5
-        # This makes half the correction for the slope, which offsets the midpoint rule's own error.
-        offsets[rng.logistic(size=len(cells)) > (slopes * offsets).sum(axis=1)] *= -1
-        z = lattice.points(cells, 0.5 + offsets)
-        log_likelihood = problem.log_densities(z)[1]
-        # A point past a hard edge falls back on the centre of its cell.
-        if (barred := log_likelihood == -np.inf).any():
-            z[barred] = lattice.points(cells[barred])
-            log_likelihood[barred] = problem.log_densities(z[barred])[1]
-        shuffled = rng.permutation(len(z))
-        return {"z": z[shuffled], "log_likelihood": log_likelihood[shuffled]}
+        chosen = rng.permutation(len(z))[: self.draws]
+        return ending | {"z": z[chosen], "log_likelihood": log_likelihood[chosen]}
 
     def progress(self, problem: Problem, state: State) -> float:
         return 1.0 if "finished" in state else 1 - 0.8 ** state["splits"]
@@ -140,6 +127,22 @@ class Grid(Sampler):
             return Draws(p, log_density=log_density, log_evidence=evidence, log_evidence_se=error)
         doubt = f"{self.max_points:,} points are too few for this posterior. Use smc, or raise `max_points`."
         return Draws(p, log_density=log_density, ess=float("nan"), doubt=doubt)
+
+
+def _draw(problem: Problem, lattice: Lattice, n: int, rng: Rng) -> tuple[Array, Array, Array]:
+    """Points, with their log priors and log likelihoods."""
+    cells = lattice.cells[resample(normalised(lattice.values), n, rng)]
+    up, down = lattice.values_around(cells)
+    slopes, offsets = np.where(np.isfinite(up - down), up - down, 0).T / 2, rng.random(cells.shape) - 0.5
+    # This makes half the correction for the slope, which offsets the midpoint rule's own error.
+    offsets[rng.logistic(size=n) > (slopes * offsets).sum(axis=1)] *= -1
+    z = lattice.points(cells, 0.5 + offsets)
+    log_prior, log_likelihood = problem.log_densities(z)
+    # A point past a hard edge falls back on the centre of its cell.
+    if (barred := log_likelihood == -np.inf).any():
+        z[barred] = lattice.points(cells[barred])
+        log_prior[barred], log_likelihood[barred] = problem.log_densities(z[barred])
+    return z, log_prior, log_likelihood
 
 
 def _heavy(lattice: Lattice) -> Array:
@@ -181,18 +184,18 @@ def _allowed_curvature(problem: Problem) -> Array:
 
 
 def _search(
-    problem: Problem, now: Refining, lattice: Lattice, log_evidence: float, rng: Rng
+    problem: Problem, now: Refining, lattice: Lattice, z: Array, heights: Array, rng: Rng
 ) -> Refining | None:
     """The state that takes in a mode which the grid has missed, if there is one."""
-    at = resample(normalised(lattice.values), _SEARCHED_AROUND, rng)
-    z = lattice.points(lattice.cells[at], rng.random((len(at), len(lattice.width))))
+    log_evidence = lattice.log_integral()
 
     def density(points: Array) -> Array:
         """The highest nearby, as a cell's centre can lie past a hard edge."""
         nearby = lattice.values_around(lattice.cells_at(points))
         return np.fmax.reduce(nearby, axis=(0, 1), initial=-np.inf) - log_evidence
 
-    if (missed := search(problem, z, lattice.values[at], density, rng, now.summits)) is None:
+    rays = _RAYS_OF_QUICK_FITS if z.shape[1] <= 2 else None
+    if (missed := search(problem, z, heights, density, rng, now.summits, rays=rays)) is None:
         return None
     cells = lattice.cells_at(missed.points)
     return now._replace(

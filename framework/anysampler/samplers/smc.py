@@ -25,7 +25,14 @@ class Smc(Sampler):
 
     def _tempering(self) -> Tempering:
         particles = max(self.particles, self.draws)
-        return Tempering(particles, self.moves, final_memory=0.08, final_moves=5 * self.moves, rounds=(3, 24))
+        return Tempering(
+            particles,
+            self.moves,
+            final_memory=0.08,
+            final_moves=5 * self.moves,
+            rounds=(3, 24),
+            short_cut=True,
+        )
 
     def start(self, problem: Problem, rng: Rng) -> State:
         return self._tempering().start(problem)
