@@ -108,11 +108,9 @@ class InNormal(Problem):
 
     def explore(self, explorer: Tempering, rng: Rng) -> tuple[Array, Mixture, str]:
         """Posterior draws, a mixture for them, and any doubt."""
-        state = explorer.start(self)
-        while "fault" not in state:
-            state = explorer.step(self, state, rng)
-            if self.returns.finite is False and self.budget.evaluations > 100_000:
-                raise ModelError(f"{self.person.label}: the data are impossible wherever the priors allow.")
+        state = explorer.run(self, rng)
+        if not len(state["z"]):
+            raise ModelError(f"{self.person.label}: the data are impossible wherever the priors allow.")
         found = Mixture(**state["mixtures"]["first"])
         mixture = Mixture.of(found.shares, self.z(found.means), self.root @ found.roots)
         return self.z(state["z"]), mixture, MORE_MODES * (state["fault"] == MORE_MODES)
