@@ -19,7 +19,7 @@ _STARTS, _MOST_STEPS = 16, 20
 _LENGTHS = 2.0 ** np.arange(-7, 3, 0.5)
 # The wide part shows up a long tail.
 _SCALES = {2.5: 0.12, 1.0: 0.88}
-_LEAST_EFFICIENCY, _HEAVIEST = 1 / 8, 8
+_LEAST_EFFICIENCY, _HEAVIEST = 1 / 8, 4.5
 _FAR = 10
 """Nats from prior to posterior. Over fewer, tempering is quicker than mending uneven weights."""
 

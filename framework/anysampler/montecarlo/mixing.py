@@ -4,6 +4,7 @@ Both are judged on each coordinate and on the log likelihood: on its bulk, and o
 a funnel's neck traps particles long after the bulk has mixed.
 """
 
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -26,8 +27,8 @@ def memory(then: Array, now: Array, tails: bool) -> float:
     before, after = (
         features - features.mean(axis=2, keepdims=True) for features in _features(then, now, tails)
     )
-    lengths = np.linalg.norm(before, axis=2) * np.linalg.norm(after, axis=2)
-    correlations = np.einsum("kmn,kmn->km", before, after) / (lengths + 1e-3)
+    dot = partial(np.einsum, "kmn,kmn->km")
+    correlations = dot(before, after) / (np.sqrt(dot(before, before) * dot(after, after)) + 1e-3)
     correlations[1:] *= _WEIGHT_OF_TAILS
     return float(correlations.max())
 
@@ -47,7 +48,7 @@ def _features(then: Array, now: Array, tails: bool) -> tuple[Array, Array]:
     rounding = 1e-9 * np.abs(middle) + 1e-300
 
     def of(x: Array) -> Array:
-        bulk = np.clip((x - middle) / (high - low + rounding), -1, 1)
+        bulk = np.clip((x - middle) / (high - low + rounding), -1, 1).astype(np.float32)
         return np.stack([bulk, x < low - rounding, x > high + rounding]) if tails else bulk[None]
 
     return of(then), of(now)

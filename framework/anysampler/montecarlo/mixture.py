@@ -77,13 +77,14 @@ class Mixture(NamedTuple):
         squared = self.squared_distances(z)
         terms = self.log_terms(squared)
         here = log_sum(terms)
-        component = (np.exp(terms[:-1] - here).cumsum(axis=0) < rng.random(len(z))).sum(axis=0)
-        own = squared[component, np.arange(len(z))]
-        spread = np.sqrt((self.freedom + own) / rng.chisquare(self.freedom + z.shape[1], len(z)))
+        local = stride < 1
+        chances = np.where(local, np.exp(terms[:-1] - here), self.shares[:-1, None])
+        component = (chances.cumsum(axis=0) < rng.random(len(z))).sum(axis=0)
+        own = np.where(local, squared[component, np.arange(len(z))], 0)
+        spread = np.sqrt((self.freedom + own) / rng.chisquare(self.freedom + local * z.shape[1]))
         centre = self.means[component]
         moved = centre + np.sqrt(1 - stride**2)[:, None] * (z - centre)
         moved += self._noise(component, stride * spread, rng)
-        moved[stride == 1] = self.sample(int(np.count_nonzero(stride == 1)), rng)
         return moved, here - self.log_density(moved)
 
     def leaps(self, n: int, rng: Rng) -> Array:
@@ -98,8 +99,9 @@ class Mixture(NamedTuple):
         noise = rng.standard_normal((len(component), self.means.shape[1])) * spread[:, None]
         if noise.shape[1] <= 8:
             return np.einsum("nij,nj->ni", self.roots[component], noise)
-        for k in np.unique(component):
-            noise[component == k] = noise[component == k] @ self.roots[k].T
+        for k, root in enumerate(self.roots):
+            rows = np.flatnonzero(component == k)
+            noise[rows] = noise.take(rows, axis=0) @ root.T
         return noise
 
 
