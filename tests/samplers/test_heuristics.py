@@ -7,6 +7,10 @@ from support import assert_moments, density_model, problem_of, solve
 
 from anysampler import Model, Normal
 from anysampler.discrepancies import Euclidean
+from anysampler.montecarlo.mixing import memory
+from anysampler.montecarlo.mixture import fit_mixture
+from anysampler.montecarlo.slicing import slice_step
+from anysampler.samplers.gibbs import _directions
 
 
 def test_rounds_go_on_while_the_population_drifts_down_a_funnel():
@@ -18,12 +22,44 @@ def test_rounds_go_on_while_the_population_drifts_down_a_funnel():
     assert_moments(outcome.draws.values["v"], 0, 3, ess=1000, kurtosis=3)
 
 
+def test_a_mixture_also_proposes_between_its_clusters():
+    rng = np.random.default_rng(0)
+    z = rng.normal(rng.choice([-1, 1], (1000, 1)), 0.01, (1000, 2))
+    proposed = fit_mixture(z, np.ones(1000), rng).sample(10_000, rng)
+    assert 0.005 < np.mean(abs(proposed).max(axis=1) < 0.5) < 0.05
+
+
+def test_leaps_can_be_far_shorter_and_far_longer_than_the_mixture_is_wide():
+    rng = np.random.default_rng(0)
+    lengths = abs(fit_mixture(rng.normal(size=(1000, 1)), np.ones(1000), rng, True).leaps(10_000, rng))
+    assert min(np.mean(lengths < 0.1), np.mean(lengths > 5)) > 0.1
+
+
+def test_chance_in_the_tails_of_many_parameters_is_not_taken_for_memory():
+    rng = np.random.default_rng(0)
+    assert max(memory(*rng.normal(size=(2, 200, 2000)), tails=True) for _ in range(8)) < 0.08
+
+
+def test_chance_correlations_barely_tilt_the_slices_that_run_down_a_funnel():
+    def neck(z):
+        return -0.5 * (z[:, 1:] ** 2 * np.exp(-z[:, :1]) + z[:, :1]).sum(axis=1) - z[:, 0] ** 2 / 18
+
+    rng, moves = np.random.default_rng(0), []
+    for _ in range(100):
+        v = rng.normal(0, 3, (1000, 1))
+        direction = _directions(np.hstack([v, np.exp(v / 2) * rng.normal(size=(1000, 3))]), np.arange(4))[0]
+        z = rng.normal([-8, 0, 0, 0], np.exp(-4), (20, 4))
+        slice_step(neck, z, neck(z), direction, 6, rng)
+        moves.append(abs(z[:, 0] + 8))
+    assert np.median(moves) > 0.1
+
+
 def test_chains_that_all_miss_a_mode_of_the_pilot_are_not_ok():
     def two_sheets(p):
         near, far = (np.square((p["x"][:, :1] - at) / 1e-3) / 2 for at in (1, -1))
         return np.logaddexp(np.log(0.9) - near, np.log(0.1) - far)
 
-    outcome = solve(problem_of(density_model(two_sheets, x=Normal(shape=20))), "gibbs", max_steps=100)
+    outcome = solve(problem_of(density_model(two_sheets, x=Normal(shape=20))), "gibbs", 0, max_steps=100)
     assert outcome.status == "unconverged"
     assert (outcome.draws.values["x"][:, 0] > 0).all()
     assert "no chain visited" in outcome.draws.doubt

@@ -6,6 +6,7 @@ from scipy import special, stats
 from support import LIKELIHOOD_SAMPLERS, density_model, problem_of, solve
 
 from anysampler import Normal, Uniform
+from anysampler.montecarlo.modes import search
 
 
 def assert_share(problem, sampler, seeds, happens, exact):
@@ -75,3 +76,36 @@ def test_a_posterior_with_more_modes_than_searches_is_not_ok(sampler):
 
     outcome = solve(problem_of(density_model(needles, x=Normal(shape=2))), sampler, max_evaluations=1_500_000)
     assert outcome.status == "unconverged"
+
+
+@pytest.mark.parametrize(
+    ("size", "centre", "sd", "least"),
+    [
+        pytest.param(1, 2, 0.001, 20, id="between the points of a random screen"),
+        pytest.param(2, 10, 0.1, 20, id="far out in the prior"),
+        pytest.param(20, 2, 0.75, 16, id="broad, in many dimensions"),
+        pytest.param(12, [2] + [-2] * 11, [0.006] + [1] * 11, 12, id="along one axis of many"),
+    ],
+)
+def test_how_many_of_20_searches_find_a_mode(size, centre, sd, least):
+    def bumps(p):
+        broad, other = (stats.norm.logpdf(p["x"], *it).sum(axis=1) for it in ((-2, 1), (centre, sd)))
+        return np.logaddexp(broad, other + lift)
+
+    lift = np.sum(np.square(centre) - 4 * np.ones(size)) / 50  # which evens the masses
+    problem, found = problem_of(density_model(bumps, x=Normal(0, 5, shape=size))), 0
+    known = stats.norm(-2 * 5 / 26, 26**-0.5)
+    for rng in map(np.random.default_rng, range(20)):
+        z = known.rvs((1000, size), rng)
+        found += bool(search(problem, z, problem.log_posterior(z), lambda x: known.logpdf(x).sum(1), rng))
+    assert found >= least
+
+
+@pytest.mark.parametrize(("sampler", "size", "sd"), [("smc", 5, 0.1), ("grid", 1, 0.001)])
+def test_a_spike_among_the_draws(sampler, size, sd):
+    def spike(p):
+        return np.logaddexp(*(stats.norm.logpdf(p["x"], *it).sum(axis=1) for it in ((0, 1), (0.5, sd))))
+
+    exact = special.softmax(size * stats.norm.logpdf([0, 0.5], 0, np.hypot(5, [1, sd])))[1]
+    problem = problem_of(density_model(spike, x=Normal(0, 5, shape=size)))
+    assert_share(problem, sampler, range(4), lambda x: abs(x - 0.5).max(axis=1) < 4 * sd, exact)

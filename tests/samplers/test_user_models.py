@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support import EXAMPLES, assert_moments, density_model, example, problem_of
 
 import anysampler
 from anysampler import Column, Dirichlet, HalfNormal, Model, Normal, Ordered, Permutation, Scipy, Update
+from anysampler.samplers.ensemble import Emcee
 
 CHAINS_AND_SMC = ["emcee", "gibbs", "smc"]
 Y = np.array([1.2, 0.4, 2.9, 1.7, 2.2])
@@ -168,3 +170,16 @@ def test_the_rescorla_wagner_example_recovers_its_people():
 def test_an_override_keeps_a_vectors_labels():
     problem = problem_of(density_model(np.square, x=Normal(labels=["a", "b"])), priors={"x": HalfNormal(2)})
     assert problem.space.parameters["x"].example == HalfNormal(2, labels=["a", "b"])
+
+
+def test_a_huge_ensemble_takes_memory_in_proportion_or_is_refused():
+    model = density_model(lambda p: -(p["x"] ** 2) / 2, x=Normal())
+    type(model).initial = lambda self, data, rng, n: {"x": rng.normal(0, 0.5**0.5, n)}
+    tracemalloc.start()
+    outcome = solve(problem_of(model), "emcee", ensemble=10_000, chains=2, max_steps=10)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert_moments(outcome.draws.values["x"], 0, 0.5**0.5, ess=20_000, kurtosis=3)
+    wide = problem_of(density_model(np.square, x=Normal(shape=3)))
+    assert "400,000 walkers x 3 parameters is past the limit" in Emcee(ensemble=100_000).refusal(wide)

@@ -17,8 +17,6 @@ from anysampler.montecarlo.weights import effective_size, log_sum
 _SIZES = (3, 9, 24)
 _ROUNDS = 6
 _SPANNING_SHARE = 0.03
-# More components must gain this much log density a point, or they are fitting noise.
-_LEAST_GAIN = 0.03
 
 
 class Mixture(NamedTuple):
@@ -88,11 +86,12 @@ class Mixture(NamedTuple):
         return moved, here - self.log_density(moved)
 
     def leaps(self, n: int, rng: Rng) -> Array:
-        """Symmetric steps along one direction each, of up to many widths.
+        """Symmetric steps along one direction each, from a sliver of a width to many.
 
         The other moves never reach far past the mixture, so a population that was too narrow would stay so.
+        Nor can they free a particle from a place that is far thinner than the mixture there.
         """
-        lengths = rng.standard_normal(n) * np.exp(rng.uniform(0, 2.5, n))
+        lengths = rng.standard_normal(n) * np.exp(rng.uniform(-2.5, 2.5, n))
         return lengths[:, None] * self.roots[-1].T[rng.integers(self.means.shape[1], size=n)]
 
     def _noise(self, component: Array, spread: Array, rng: Rng) -> Array:
@@ -132,7 +131,7 @@ def fit_mixture(z: Array, weights: Array, rng: Rng, single: bool = False) -> Mix
     score = -0.5 * float(weights @ unit.squared_distances(white)[0]) - cost
     for size in sorted({min(size, most) for size in _SIZES}):
         candidate, fit = _expectation_maximisation(white, weights, size, count, rng)
-        if not fit - cost * len(candidate.shares) > score + _LEAST_GAIN:
+        if not fit - cost * len(candidate.shares) > score:
             break
         best, score = candidate, fit - cost * len(candidate.shares)
     if best is unit:

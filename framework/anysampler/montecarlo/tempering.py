@@ -44,7 +44,6 @@ class Population(NamedTuple):
     finds: list[State] = []
     summits: list[Array] = []
     """Where Newton's method led. Tempering can pass a narrow one by, so the search looks there."""
-    stride: float = 0.5
     acceptance: float = 0.2
     """Of the last fresh draws from the mixtures."""
     origin: Array = np.empty(0)
@@ -86,7 +85,7 @@ class Tempering:
         elif now.moves:
             now = self._fit(now, np.ones(self.particles), rng)
         for _ in range(_MOVES_BETWEEN_FITS):
-            now = self._judge(self._adapt(*self._move(problem, now, rng)))
+            now = self._judge(self._move(problem, now, rng))
             if self._stage_is_over(now):
                 return self._end_round(problem, now, rng) if now.beta == 1 else now._asdict()
         return now._asdict()
@@ -154,13 +153,13 @@ class Tempering:
             mixed=False,
         )
 
-    def _move(self, problem: Problem, now: Population, rng: Rng) -> tuple[Population, Array, Array]:
-        """One Metropolis move of every particle; which were fresh draws; and which were accepted."""
+    def _move(self, problem: Problem, now: Population, rng: Rng) -> Population:
+        """One Metropolis move of every particle."""
         n = self.particles
         # Where the mixture fits, one fresh draw does the work of many short steps.
         fresh = rng.random(n) < np.clip(2.5 * now.acceptance, 0.15, 0.85)
         # No one stride suits both a funnel's mouth and its neck.
-        stride = np.where(fresh, 1.0, np.minimum(now.stride * np.exp(rng.uniform(-1.5, 1, n)), 0.999))
+        stride = np.where(fresh, 1.0, np.exp(rng.uniform(-1.8, 0.7, n)).clip(max=0.999))
         z, log_ratio = np.empty_like(now.z), np.empty(n)
         for name, half in self.halves().items():
             mixture = Mixture(**now.mixtures[name])
@@ -170,13 +169,13 @@ class Tempering:
         log_prior, log_likelihood = problem.log_densities(z)
         log_ratio += log_prior - now.log_prior + now.beta * (log_likelihood - now.log_likelihood)
         accepted = -rng.standard_exponential(n) < log_ratio
-        moved = now._replace(
+        return now._replace(
             z=np.where(accepted[:, None], z, now.z),
             log_prior=np.where(accepted, log_prior, now.log_prior),
             log_likelihood=np.where(accepted, log_likelihood, now.log_likelihood),
             moves=now.moves + 1,
+            acceptance=float(accepted[fresh].mean()),
         )
-        return moved, fresh, accepted
 
     def _fit(self, now: Population, weights: Array, rng: Rng, single: bool = False) -> Population:
         """For each half, a mixture fitted to the other, with the modes that searches have found."""
@@ -185,11 +184,6 @@ class Tempering:
             for name, other in zip(self.halves(), reversed(self.halves().values()), strict=True)
         }
         return now._replace(mixtures={name: it._asdict() for name, it in mixtures.items()})
-
-    def _adapt(self, now: Population, fresh: Array, accepted: Array) -> Population:
-        fresh_rate, local_rate = (accepted[kind].sum() / max(kind.sum(), 1) for kind in (fresh, ~fresh))
-        stride = np.clip(now.stride * np.exp(2 * (local_rate - 0.35)), 1e-6, 1.5)
-        return now._replace(acceptance=float(fresh_rate), stride=float(stride))
 
     def _judge(self, now: Population) -> Population:
         left = memory(now.origin, measures(now.z, now.log_likelihood), tails=now.beta == 1)

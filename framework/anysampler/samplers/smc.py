@@ -30,7 +30,7 @@ class Smc(Sampler):
             self.moves,
             final_memory=0.08,
             final_moves=5 * self.moves,
-            rounds=(3, 24),
+            rounds=(3, 32),
             short_cut=True,
         )
 
