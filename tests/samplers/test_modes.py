@@ -79,22 +79,22 @@ def test_a_posterior_with_more_modes_than_searches_is_not_ok(sampler):
 
 
 @pytest.mark.parametrize(
-    ("size", "centre", "sd", "least"),
+    ("size", "width", "centre", "sd", "least"),
     [
-        pytest.param(1, 2, 0.001, 20, id="between the points of a random screen"),
-        pytest.param(2, 10, 0.1, 20, id="far out in the prior"),
-        pytest.param(20, 2, 0.75, 16, id="broad, in many dimensions"),
-        pytest.param(12, [2] + [-2] * 11, [0.006] + [1] * 11, 12, id="along one axis of many"),
+        pytest.param(1, 1, 2, 0.0007, 20, id="between the points of a random screen"),
+        pytest.param(2, 1, 10, 0.1, 20, id="far out in the prior"),
+        pytest.param(20, 1, 2, 0.75, 16, id="broad, in many dimensions"),
+        pytest.param(12, 0.1, [2] + [-2] * 11, [0.002] + [0.1] * 11, 16, id="along one axis of many"),
     ],
 )
-def test_how_many_of_20_searches_find_a_mode(size, centre, sd, least):
+def test_how_many_of_20_searches_find_a_mode(size, width, centre, sd, least):
     def bumps(p):
-        broad, other = (stats.norm.logpdf(p["x"], *it).sum(axis=1) for it in ((-2, 1), (centre, sd)))
-        return np.logaddexp(broad, other + lift)
+        first, other = (stats.norm.logpdf(p["x"], *it).sum(axis=1) for it in ((-2, width), (centre, sd)))
+        return np.logaddexp(first, other + lift)
 
     lift = np.sum(np.square(centre) - 4 * np.ones(size)) / 50  # which evens the masses
     problem, found = problem_of(density_model(bumps, x=Normal(0, 5, shape=size))), 0
-    known = stats.norm(-2 * 5 / 26, 26**-0.5)
+    known = stats.norm(-10 / (25 + width**2), width / np.hypot(5, width))
     for rng in map(np.random.default_rng, range(20)):
         z = known.rvs((1000, size), rng)
         found += bool(search(problem, z, problem.log_posterior(z), lambda x: known.logpdf(x).sum(1), rng))

@@ -76,6 +76,16 @@ def test_a_surface_of_many_low_summits_is_left_to_tempering():
     assert abs(outcome.draws.values["x"]).max() < 0.1
 
 
+def test_newtons_steps_keep_near_the_prior():
+    def log_likelihood(p):
+        furthest.append(abs(p["x"]).max())
+        return -1e4 * np.hypot(1e-3, p["x"] - 1)
+
+    furthest = []
+    assert solve(problem_of(density_model(log_likelihood, x=Normal(shape=3))), "smc").status == "ok"
+    assert max(furthest) < 60
+
+
 def test_a_long_tail_is_left_to_tempering():
     problem = problem_of(density_model(lambda p: p["x"] / 2 - np.exp(p["x"]), x=Normal(0, 20, shape=2)))
     assert all(tempered(solve(problem, "smc", seed)) for seed in range(3))

@@ -45,8 +45,8 @@ class Approximation(NamedTuple):
 
 def ascend(problem: Problem, z: Array, heights: Array) -> Ascent:
     """From the highest of some draws of the prior."""
-    d, best = z.shape[1], np.argsort(-heights)[:_STARTS]
-    z, heights, roots = z[best], heights[best], np.tile(np.diag(z.std(axis=0) / 10), (_STARTS, 1, 1))
+    d, sd, best = z.shape[1], z.std(axis=0), np.argsort(-heights)[:_STARTS]
+    z, heights, roots = z[best], heights[best], np.tile(np.diag(sd / 10), (_STARTS, 1, 1))
     ascent, active = Ascent(z, heights, roots, []), np.arange(_STARTS)
     while len(active) and len(ascent.seen) < _MOST_STEPS:
         slopes, curvatures = _derivatives(problem, z[active], roots[active], heights[active])
@@ -55,6 +55,8 @@ def ascend(problem: Problem, z: Array, heights: Array) -> Ascent:
         turns = vectors / np.sqrt(np.maximum(np.abs(values), 0.01))[:, None]
         roots[active] = roots[active] @ turns
         steps = slopes[:, None] @ turns @ roots[active].transpose(0, 2, 1)
+        # No try is longer than a few of the prior's sds, as a model may not cope far beyond it.
+        steps /= np.maximum(1, 2 * np.abs(steps / sd).max(axis=2, keepdims=True))
         tried = (z[active, None] + _LENGTHS[:, None] * steps).reshape(-1, d)
         log_prior, log_likelihood = problem.log_densities(tried)
         ascent.seen.append((tried, log_prior, log_likelihood))
