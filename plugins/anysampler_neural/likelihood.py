@@ -114,6 +114,11 @@ class Likelihood:
         return _matrix(p, self.design["names"])
 
 
+def without_simulations(closer: list[State]) -> list[State]:
+    """They serve only to refine it further, and take far more room than the networks."""
+    return [{"density": it["density"], "cap": it["cap"]} for it in closer]
+
+
 def _matrix(p: Params, names: list[str]) -> Array:
     return np.hstack([p[name] for name in names]).astype(float)
 

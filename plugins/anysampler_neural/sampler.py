@@ -20,9 +20,11 @@ import numpy as np
 import anysampler
 from anysampler import Draws, Problem, Rng, Sampler, State, option
 from anysampler_neural.calibration import Calibration
-from anysampler_neural.likelihood import PROBES, Likelihood, design_of, from_prior
+from anysampler_neural.likelihood import PROBES, Likelihood, design_of, from_prior, without_simulations
 
 _FEWEST_SIMULATIONS, _FEWEST_A_ROUND = 2000, 1000
+_CHECKED = 2000
+"""A check takes up to this many draws, however few are asked for."""
 _MOST_SUMMARIES = 100
 _MOST_NAMED = 3
 
@@ -81,11 +83,15 @@ class Neural(Sampler):
 
     def step(self, problem: Problem, state: State, rng: Rng) -> State:
         now = Rounds(**state)
-        for part, own in zip(now.parts, problem.parts, strict=True):
-            if part["design"] not in now.designs | problem.shared:
-                return now._replace(designs=now.designs | {part["design"]: self.share(own, rng)})._asdict()
+        known = now.designs | problem.shared
+        for at, design in enumerate(it["design"] for it in now.parts):
+            if design not in known:
+                learnt = problem.on_parts({at: partial(self.share, rng=rng)})[at]
+                return now._replace(designs=now.designs | {design: learnt})._asdict()
         if now.stage == "sample":
-            draws = anysampler.exact_draws(problem, _likelihoods(problem, now), self.draws, rng)
+            draws = anysampler.exact_draws(
+                problem, _likelihoods(problem, now), max(self.draws, _CHECKED), rng
+            )
             return now._replace(draws=vars(draws), stage="check")._asdict()
         return (self._check if now.stage == "check" else self._refine)(problem, now, rng)._asdict()
 
@@ -96,6 +102,8 @@ class Neural(Sampler):
         unchecked = {at: self._check_size for at, it in enumerate(parts) if not it.check}
         for at, check in _each(problem, now, Likelihood.checked, unchecked, rng).items():
             parts[at] = parts[at]._replace(check=check._asdict(), spent=parts[at].spent + self._check_size)
+            if not self._round_size(parts[at]):
+                parts[at] = parts[at]._replace(closer=without_simulations(parts[at].closer))
         return now._replace(
             parts=[it._asdict() for it in parts],
             errors=[*now.errors, max(_calibration(it).worst for it in parts)],
@@ -111,7 +119,7 @@ class Neural(Sampler):
 
     @property
     def _check_size(self) -> int:
-        return int(np.clip(self.simulations // 20, 500, 2000))
+        return int(np.clip(self.simulations // 20, _CHECKED // 4, _CHECKED))
 
     def _round_size(self, part: Part) -> int:
         """0 if it is good enough, or the budget is spent."""
@@ -128,7 +136,7 @@ class Neural(Sampler):
             return None
         parts, likelihoods = [Part(**it) for it in now.parts], _likelihoods(problem, now)
         draws = replace(
-            Draws(**now.draws),
+            _thinned(Draws(**now.draws), self.draws),
             scored=np.concatenate([it.scored for it in likelihoods]),
             history={"round": np.arange(len(now.errors)) + 1, "error, in sds": np.array(now.errors)},
         )
@@ -148,6 +156,13 @@ class Neural(Sampler):
         errors = (_calibration(it).evidence_error for it in parts)
         error = draws.log_evidence_se and math.hypot(draws.log_evidence_se, *errors)
         return replace(draws, note=f"{note} {draws.note}".strip(), log_evidence_se=error)
+
+
+def _thinned(draws: Draws, count: int) -> Draws:
+    chosen = np.arange(count) * max(count, _CHECKED) // count
+    others = {name: x[chosen] for name in ("log_density", "terms") if (x := getattr(draws, name)) is not None}
+    values = {name: x[chosen] for name, x in draws.values.items()}
+    return replace(draws, values=values, ess=draws.ess and min(draws.ess, count), unthinned=None, **others)
 
 
 def _calibration(part: Part) -> Calibration:

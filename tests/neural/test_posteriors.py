@@ -11,8 +11,8 @@ from anysampler.testing import check_sampler
 from anysampler_neural import density, likelihood
 
 
-def neural(problem, simulations=20_000):
-    return solve(problem, "neural", simulations=simulations)
+def neural(problem, simulations=20_000, **options):
+    return solve(problem, "neural", simulations=simulations, **options)
 
 
 def assert_near(outcome, name, mean, sd):
@@ -135,7 +135,8 @@ def test_the_check_catches_a_planted_fault(fault, monkeypatch):
 
     monkeypatch.setattr(density.Density, "trained", trained)
     monkeypatch.setattr(likelihood.Likelihood, "refined", lambda *arguments: [])
-    outcome = neural(problem_of(Mean(), values(0.7)), 40_000)
+    outcome = neural(problem_of(Mean(), values(0.7)), 40_000, draws=3)
+    assert len(outcome.draws.values["mu"]) == 3
     assert (outcome.status, "miscalibrated" in outcome.message) == ("unconverged", True)
 
 
