@@ -31,8 +31,11 @@ with tempfile.TemporaryDirectory() as scratch:
         "Whole ABC (draw, simulate, score) against training alone",
         ["", "simulations a second", "ratio"],
         [
-            (f"JAX {jax['version']}, one core", jax["rate"], ""),
-            ("anysampler, one core", rates[0], f"{rates[0] / jax['rate']:.1f} x JAX"),
+            ("anysampler, one core", rates[0], ""),
+            *(
+                (f"JAX {jax['version']}, {it}", jax[it], f"we are {rates[0] / jax[it]:.1f} x that")
+                for it in ("reduced", "full")
+            ),
             ("anysampler, two cores", rates[1], f"{rates[1] / rates[0]:.2f} x one core"),
         ],
     )

@@ -43,6 +43,15 @@ def test_an_installed_copy_runs_an_example(tmp_path, source):
     run("init", "exam_subclass" if source == "wheel" else "worms", "mine")
     first = run("fit", "mine/config.toml", "--out", "run", *["--no-report"] * (source == "wheel"))
     assert "ok (" in first.stdout
+    run("init", "reversal", "people")
+    few = [
+        "--set",
+        'data.where.person=["P01", "P02", "P03", "P04"]',
+        "--set",
+        "population.effects={}",
+    ]
+    run("fit", "people/config.toml", "--out", "pooled", "--no-report", *few)
+    assert "typical" in (tmp_path / "pooled" / "population.csv").read_text()
     if source == "wheel":
         assert "Compiling" in first.stderr
         assert "Compiling" not in run("predict", "run", "--out", "predicted.csv").stderr
