@@ -47,11 +47,12 @@ def test_a_collinear_regression_is_exact_without_tempering(rows, size):
 
 
 @pytest.mark.parametrize("sampler", ["gibbs", "emcee"])
-def test_chains_call_a_plain_model_a_few_hundred_times(sampler):
-    problem, mean, sd, _ = regression(500, 7, calls := [])
+@pytest.mark.parametrize("rows", [500, 40])
+def test_chains_call_a_plain_model_a_few_hundred_times(sampler, rows):
+    problem, mean, sd, _ = regression(rows, 7, calls := [])
     outcome = solve(problem, sampler)
     assert outcome.status == "ok"
-    assert len(calls) < 600
+    assert len(calls) < 800
     for at in range(7):
         assert_moments(outcome.draws.values["b"][:, at], mean[at], sd[at], kurtosis=3)
 

@@ -132,9 +132,7 @@ class Chains(Sampler):
         draws = p | {LOG_DENSITY: problem.space.log_prior(p) + population["log_likelihood"]}
         mixture, complete = population["mixtures"]["first"], population["fault"] != MORE_MODES
         # A funnel's mixture is accepted as often as any, but its neck is left to the chains' own moves.
-        close = (
-            len(population["betas"]) == 1 and not population["fault"] and population["acceptance"] > _CLOSE
-        )
+        close = population["betas"][0] == 1 and not population["fault"] and population["acceptance"] > _CLOSE
         pilot = Pilot(z=population["z"], draws=draws, mixture=mixture, complete=complete, close=close)
         chosen = rng.permutation(batch_size(p))[: self.chains * self.walkers(problem)]
         return Walk(self.begin(problem, take(p, chosen), pilot, rng), pilot)._asdict()

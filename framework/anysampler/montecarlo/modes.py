@@ -195,7 +195,7 @@ def _climb(known: Known, z: Array, width: Array, rng: Rng) -> Summits:
 
 
 def _rugged(problem: Problem, summits: Summits, z: Array, heights: Array, rng: Rng) -> bool:
-    """Whether deep valleys part draws from each other, or most pairs of summits that are nearly as high."""
+    """Whether deep valleys part draws from each other, or several summits that are nearly as high."""
     rivals = len(z) + np.flatnonzero(summits.heights > heights.min() - _VALLEY).repeat(6)
     pairs = np.hstack([rng.integers(len(z), size=(2, _PAIRS)), [rivals, rng.permutation(rivals)]])
     (one, other), lower = (
@@ -204,7 +204,7 @@ def _rugged(problem: Problem, summits: Summits, z: Array, heights: Array, rng: R
     )
     between = problem.log_posterior(one + rng.uniform(0.25, 0.75, (len(one), 1)) * (other - one))
     parted = between < lower - _VALLEY
-    return bool(parted[:_PAIRS].mean() > 0.02 or parted[_PAIRS:].sum() > 0.65 * len(rivals))
+    return bool(parted[:_PAIRS].mean() > 0.02 or parted[_PAIRS:].sum() > 0.65 * max(len(rivals), 30))
 
 
 def _spread(known: Known, summits: Summits, rng: Rng) -> Array:
