@@ -89,7 +89,9 @@ def _names(problem: TableProblem, sampler: Sampler, place: str) -> list[str]:
     model, simulating = problem.model, sampler.needs == "simulator"
     names = [_PRIORS, *(["simulate", "summaries", "discrepancy"] if simulating else ["log_likelihood"])]
     if place != "prior" and sampler.markov:
-        names += [name for name in ("updates", "initial") if model.defines(name)]
+        # A search for starts can cost more than a slice of a fit, and a fit that has begun is past it.
+        hooks = ["updates", "initial"] if place == "posterior" else ["updates"]
+        names += [name for name in hooks if model.defines(name)]
     if place == "posterior":
         names += [name for name in (*_OUTPUTS, "terms", "scored", "labels") if model.defines(name)]
     barred = ["log_likelihood", "terms"] if problem.lacks("likelihood") else []
@@ -128,7 +130,7 @@ def _fit_readings(problem: TableProblem) -> dict[str, Reading]:
     return _model_readings(calls, {it.name: it.spec for it in problem.space.free}) | {
         "discrepancy": discrepancy,
         "updates": updates,
-        "initial": lambda p, rng: model.initial(data, rng, 2),
+        "initial": lambda p, rng: model.initial(data, rng, 1),
         "latents": lambda p, rng: calls.quantities(model.latents, p, data, rng=rng),
         "tables": tables,
         "terms": lambda p, rng: {"": calls.terms(model.terms, p)},
