@@ -39,6 +39,10 @@ class Problem:
     """Whether a call costs far more than the few draws in it."""
     most_at_once: int | None = None
     """The most free scalars for a sampler that moves them all at once, if that is hopeless for more."""
+    wants_evidence = True
+    """Whether a fit that has no log evidence is to say why."""
+    patient = True
+    """Whether chains run to their last step even if, at their rate so far, that will be far too few."""
     terms: Callable[[Params], Array]
 
     summaries: Callable[[Params, Rng], Array]

@@ -35,6 +35,9 @@ def _advance(
         with blaming("the fit"):
             problem = job.problem()
             problem.calls.spread = spread
+            problem.wants_evidence = variant.metric != "elpd_loo"
+            # Such a sweep can rule out a variant whose chains are stuck, and often has one.
+            problem.patient = problem.wants_evidence or not variant.labels
             if checkpoint is None:
                 preflight(problem, variant.sampler)
             # Each slice of a fit sets the problem up again, which must stay a small part of it.

@@ -47,7 +47,7 @@ def with_evidence(problem: Problem, sampler: Sampler, draws: Draws, rng: Rng) ->
     except (_Unavailable, OutOfBudget) as cause:
         why = f"it would pass {cause}" if isinstance(cause, OutOfBudget) else cause
         note = f"{draws.note} There is no log evidence: {why}.".strip()
-        return replace(draws, note=note) if own is None else draws
+        return replace(draws, note=note) if own is None and problem.wants_evidence else draws
     if own is not None:
         value, error = own, math.hypot(own - value, error)
     return replace(draws, log_evidence=value, log_evidence_se=error)

@@ -77,6 +77,8 @@ class Fit:
     loo_refits: int = 0
     loo_doubt: str = ""
     """Why `elpd` is missing, or not to be trusted."""
+    elpd_ceiling: Array | None = None
+    """Where there is no trusted `elpd`, the most that each unit's could be. It is no estimate."""
     fingerprint: Fingerprint = field(default_factory=dict)
 
     def failing(self, message: str) -> "Fit":

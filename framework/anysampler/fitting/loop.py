@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from anysampler.core.arrays import take
+from anysampler.core.arrays import batch_size, take
 from anysampler.core.budget import Budget, OutOfBudget
 from anysampler.core.errors import InputError, blaming
 from anysampler.core.problem import Problem
@@ -22,6 +22,7 @@ TRUSTED = ("ok", "approximate")
 
 # Chains are judged each time their evaluations have grown by this factor.
 _BETWEEN_CHECKS = 1.15
+_LEAST_SPENT, _FEWEST_JUDGED = 0.05, 8
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ def advance(
                         draws = _finish(problem, sampler, state)
                         progress = shortfall(problem.space, draws, sampler.draws)[0] if draws else 0.0
                         next_check = _BETWEEN_CHECKS * budget.evaluations * bool(draws)
+                        if draws and not problem.patient:
+                            _require_hope(sampler, draws, progress, sampler.progress(problem, state))
                     elif not sampler.markov:
                         progress = sampler.progress(problem, state)
                     if progress < 1 and time.monotonic() >= pause:
@@ -106,6 +109,13 @@ def advance(
     finally:
         problem.budget, problem.fitting = Budget(), False
     return Sampled(status, message, draws, budget.evaluations, budget.seconds)
+
+
+def _require_hope(sampler: Sampler, draws: Draws, done: float, spent: float) -> None:
+    """`done` is the share of the way to convergence, and `spent` that of the most steps."""
+    judged = spent > _LEAST_SPENT and batch_size(draws.values) > _FEWEST_JUDGED * sampler.draws
+    if judged and done < spent / 2:
+        raise OutOfBudget("a pace that would need over twice `max_steps`")
 
 
 def _finish(problem: Problem, sampler: Sampler, state: State) -> Draws | None:
