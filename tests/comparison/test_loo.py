@@ -97,6 +97,7 @@ def test_a_high_k_that_the_budget_cannot_refit_leaves_it_undecided():
     result = swept(with_outlier(), sweep=sweep, sampler={"max_evaluations": cap})
     rows = result.table("comparison")
     assert rows["best"].isna().all()
+    assert (result.fits[0].elpd_ceiling > exact_elpd(with_outlier(), 1) - 0.15).all()
     assert rows["ranking_note"].str.contains("Pareto k is high.*max_evaluations").all()
     assert result.fits[0].evaluations <= cap
 

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from comparison.linear import Polynomial, exact_elpd, exact_evidence, line
+from scipy import stats
+from scipy.special import logsumexp
 from support import EXAMPLES
 
 import anysampler
-from anysampler import InputError
+from anysampler import InputError, Model, Normal, Update, option
 from anysampler.cli.display import show_results
 from anysampler.fitting.fit import Fit
 from anysampler.results.compare import comparison
+from anysampler.results.conclusions import conclusions
 from anysampler.storage.migration import _fit_from_1
 from anysampler.testing import recover
 
@@ -82,6 +85,83 @@ def test_no_other_metric_stands_in_for_a_missing_evidence():
     assert column("metric", rivals) == ["log_evidence"] * 2
     assert column("best", rivals) == [None, None]
     assert "m1 has no log_evidence" in column("ranking_note", rivals)[0]
+
+
+@pytest.mark.parametrize(
+    ("ceiling", "size", "best"),
+    [(-5.0, 1, [True, False]), (-0.1, 1, [None, None]), (-5.0, 3, [None, None]), (None, 1, [None, None])],
+    ids=["far behind", "within a tie", "larger", "no ceiling"],
+)
+def test_only_a_simpler_rival_whose_ceiling_is_far_behind_is_ruled_out(ceiling, size, best):
+    wobble = np.resize([1.0, -1.0], 20)
+    stuck = {"status": "unconverged", "free_numbers": size, "elpd_ceiling": ceiling and ceiling + wobble}
+    rivals = fits({"elpd": np.zeros(20), "free_numbers": 2}, stuck, metric="elpd_loo")
+    assert column("best", rivals) == best
+    assert not np.isfinite(np.array(column("score", rivals), float)[1])
+
+
+class TwoGroups(Model):
+    """With one component, the chains stay with whichever group they start in."""
+
+    columns, response, default_metric = {"y": float}, "y", "elpd_loo"
+    components: int = option(1, "how many")
+    starts: list[float] = option([-10, -10, 10, 10], "of the chains")
+    pace: float = option(1.0, "the most that a step moves")
+
+    def priors(self, data):
+        return {"mu": Normal(0, 20), **({"other": Normal(10, 1)} if self.components == 2 else {})}
+
+    def log_likelihood(self, p, data):
+        one, other = (stats.norm.pdf(data["y"], p.get(it, p["mu"])) for it in ("mu", "other"))
+        return np.log((one + other) / 2 + 1e-4)
+
+    def initial(self, data, rng, n):
+        return {"mu": np.resize(self.starts if self.components == 1 else -10.0, n).astype(float)}
+
+    def updates(self, data):
+        def step(p, free, rng):
+            tried = p["mu"] + self.pace * rng.uniform(-1, 1, p["mu"].shape)
+            old, new = (self.log_likelihood(p | {"mu": it}, data).sum(axis=1) for it in (p["mu"], tried))
+            gain = (new - old)[:, None] - (tried**2 - p["mu"] ** 2) / 800
+            return {"mu": np.where(np.log(rng.random(gain.shape)) < gain, tried, p["mu"])}
+
+        return [Update(["mu"], self.priors(data), step)] if self.components == 1 else []
+
+
+@pytest.mark.filterwarnings("ignore::anysampler.UntrustedFit")
+@pytest.mark.parametrize(
+    ("options", "decided"),
+    [({}, True), ({"starts": [-10, 10, 10, 10]}, False), ({"starts": [-14], "pace": 0.01}, False)],
+    ids=["stuck in two modes", "the best found once", "still climbing"],
+)
+def test_chains_that_disagree_have_a_ceiling_once_they_have_settled(options, decided):
+    y = np.random.default_rng(0).normal(np.repeat([-10, 10], [40, 30]))
+    model, sampler = {"name": TwoGroups, **options}, {"name": "gibbs", "max_steps": 600}
+    settings = {"data": {"path": {"y": y}}, "model": model, "sampler": sampler, "seed": 1}
+    result = run(settings | {"sweep": {"model.components": [1, 2]}})
+    assert [fit.status for fit in result.fits] == ["unconverged", "ok"]
+    assert result.table("comparison")["best"].notna().all() == decided
+    if decided:
+        mu = np.linspace(-15, 15, 3001)[:, None]
+        terms = TwoGroups().log_likelihood({"mu": mu}, {"y": y})
+        whole = terms.sum(axis=1, keepdims=True) - mu**2 / 800
+        exact = (logsumexp(whole) - logsumexp(whole - terms, axis=0)).sum()
+        assert exact < result.fits[0].elpd_ceiling.sum() < exact + 3
+        assert conclusions(result) == [
+            "components = 2 is best by elpd_loo. "
+            "components = 1 has no reliable score, but at best is well behind."
+        ]
+
+
+@pytest.mark.filterwarnings("ignore::anysampler.UntrustedFit")
+@pytest.mark.parametrize(("metric", "early"), [("elpd_loo", True), ("log_evidence", False)])
+def test_a_loo_sweep_gives_up_early_on_chains_that_are_stuck(metric, early):
+    y = np.random.default_rng(0).normal(np.repeat([-10, 10], 10))
+    settings = {"data": {"path": {"y": y}}, "model": {"name": TwoGroups}, "comparison": {"metric": metric}}
+    sampler = {"name": "gibbs", "max_steps": 4000, "draws": 200}
+    fit = run(settings | {"sampler": sampler, "sweep": {"model.components": [1]}, "seed": 1}).fit
+    assert (fit.status, "over twice `max_steps`" in fit.message) == ("unconverged", early)
+    assert (fit.evaluations < 8 * 2000) == early
 
 
 def test_the_demo_ranks_alm_against_exam_and_not_the_hybrid_that_contains_both():

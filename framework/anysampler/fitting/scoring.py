@@ -12,7 +12,7 @@ from anysampler.core.errors import InputError
 from anysampler.core.sampler import Draws, Sampler
 from anysampler.core.table_problem import TableProblem
 from anysampler.fitting.fit import IN_SAMPLE, Fit
-from anysampler.fitting.loo import with_loo
+from anysampler.fitting.loo import with_ceiling, with_loo
 from anysampler.fitting.loop import TRUSTED
 
 _FOLDS = 10
@@ -34,7 +34,9 @@ def with_scores(
     elif sampler.needs == "simulator" and fit.log_evidence is None:
         return replace(fit, metric=IN_SAMPLE)
     fit = replace(fit, metric=metric)
-    return with_loo(fit, problem, sampler, draws, rng) if fit.status in TRUSTED else fit
+    if fit.status in TRUSTED:
+        return with_loo(fit, problem, sampler, draws, rng)
+    return with_ceiling(fit, problem, sampler, draws) if metric == "elpd_loo" else fit
 
 
 def _in_sample(problem: TableProblem, p: Params, rng: Rng) -> dict[str, Any]:

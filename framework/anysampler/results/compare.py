@@ -1,14 +1,15 @@
 """Which variant of a sweep fits each group best.
 
 Rivals are the variants that were scored on the same rows of a group. Their metric follows from the config
-and the models. If some rival lacks it, none is ranked: no other metric steps in. Fits that only simulated
-have just their in-sample error, which cannot weigh a parameter, so it ranks those with equally many.
+and the models. If some rival lacks it, none is ranked: no other metric steps in. The one exception is a
+simpler rival that could not have tied, whatever its elpd is. Fits that only simulated have just their
+in-sample error, which cannot weigh a parameter, so it ranks those with equally many.
 """
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ class Contest:
     """Why they are not ranked; empty if they are."""
     scope: str = ""
     """Says so if they have further rivals, which they are not ranked against."""
+    ruled_out: list[Fit] = field(default_factory=list)
+    """Further rivals that have no trusted score, but are known to be far behind."""
+
+    @property
+    def everyone(self) -> list[Fit]:
+        return self.fits + self.ruled_out
 
     def score(self, fit: Fit) -> float:
         return _measures(fit).get(self.metric, math.nan)
@@ -120,8 +127,29 @@ def contests(fits: Sequence[Fit], by: Sequence[str]) -> list[Contest]:
                 obstacle = _obstacle([absent] if absent else ranked, metric, by)
             else:
                 obstacle = scope or "no other variant was scored on the same rows and summaries"
-            found.append(Contest(ranked, metric, obstacle, scope))
+            contest = Contest(ranked, metric, obstacle, scope)
+            found.append(contest if absent else _less_the_hopeless(contest, by))
     return found
+
+
+def _less_the_hopeless(contest: Contest, by: Sequence[str]) -> Contest:
+    """Rule out the simpler rivals that the leader beats even at their ceilings, if that decides the contest.
+
+    A larger model is never ruled out so, since it may only have been too hard for the sampler.
+    """
+    doubted = [fit for fit in contest.fits if fit.elpd_ceiling is not None]
+    others = [fit for fit in contest.fits if fit.elpd_ceiling is None]
+    if contest.metric != "elpd_loo" or not (doubted and others) or _obstacle(others, contest.metric, by):
+        return contest
+    decided = replace(contest, fits=others, obstacle="", ruled_out=doubted)
+    leader = decided.leader()
+    for fit in doubted:
+        if fit.free_numbers >= leader.free_numbers or np.shape(fit.elpd_ceiling) != np.shape(leader.elpd):  # type: ignore[arg-type]
+            return contest
+        lead, _, tie = decided.lead(leader, replace(fit, elpd=fit.elpd_ceiling))
+        if not lead > tie:
+            return contest
+    return decided
 
 
 def families(sets: Iterable[list[Fit]]) -> list[list[list[Fit]]]:
@@ -153,6 +181,11 @@ def comparison(fits: Sequence[Fit], by: Sequence[str]) -> list[dict[str, Any]]:
                 doubt = fit.loo_doubt and f"no reliable elpd_loo: {fit.loo_doubt}"
                 row["ranking_note"] = "; ".join(filter(None, [contest.scope, doubt]))
             rows[id(fit)] = row
+        for fit in contest.ruled_out:
+            row = dict.fromkeys(COLUMNS) | {"metric": contest.metric, "free_parameters": fit.free_numbers}
+            cause = fit.loo_doubt or f"it is {fit.status}"
+            note = f"ruled out: at best it is well behind the leader. It has no reliable elpd_loo: {cause}"
+            rows[id(fit)] = row | {"best": False, "simplest": False, "ranking_note": note}
     return [fit.labels | rows[id(fit)] for fit in fits]
 
 

@@ -35,7 +35,7 @@ def conclusions(results: FitSet) -> list[str]:
         if contest.obstacle:
             unranked[*(contest.fits[0].labels[name] for name in by), contest.obstacle].extend(contest.fits)
         else:
-            found.append(_outcome(contest, sweep))
+            found.append(_outcome(contest, sweep) + _ruled_out(contest, sweep))
     for (*_, obstacle), fits in unranked.items():
         names = [variant_name(fit, sweep) for fit in sorted(fits, key=lambda it: it.variant)]
         found.append(f"{_listed(names)} {'is' if len(names) == 1 else 'are'} not ranked: {obstacle}.")
@@ -55,13 +55,22 @@ def _outcome(contest: Contest, sweep: list[str]) -> str:
     basis = f"by {contest.metric}" + f", of {_listed(everyone)}" * bool(contest.scope)
     if len(best) == 1:
         leader = contest.leader()
-        margin = min(contest.lead(leader, fit)[0] for fit in contest.fits if fit is not leader)
+        margin = min(
+            (contest.lead(leader, fit)[0] for fit in contest.fits if fit is not leader), default=WEAK
+        )
         weak = margin < WEAK and contest.metric != IN_SAMPLE
         return f"{best[0]} is best {basis}{', but by under 1 nat' * weak}."
     if len(simplest) == len(best):
         return f"{_listed(best)} tie {basis}."
     verb = "is" if len(simplest) == 1 else "are"
     return f"{_listed(best)} tie {basis}. The simplest {verb} {_listed(simplest)}."
+
+
+def _ruled_out(contest: Contest, sweep: list[str]) -> str:
+    if not (names := [variant_name(fit, sweep) for fit in contest.ruled_out]):
+        return ""
+    verbs = ("has", "is") if len(names) == 1 else ("have", "are")
+    return f" {_listed(names)} {verbs[0]} no reliable score, but at best {verbs[1]} well behind."
 
 
 def _listed(names: list[str]) -> str:
