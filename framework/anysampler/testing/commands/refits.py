@@ -60,7 +60,7 @@ def refit(job: Job, others: list[Job], seed: int, index: int) -> Refit:
         return Refit(["failed"], str(error))
     fits = [_fit(it, problem.responses, sampling.spawn(1)[0], bool(others)) for it in (job, *others)]
     # Rivals that cannot be ranked against the true model cannot be chosen over it.
-    own = next(it for it in contests(fits, by=[]) if it.fits[0] is fits[0])
+    own = next(it for it in contests(fits, by=[]) if any(fit is fits[0] for fit in it.everyone))
     return Refit(
         [fit.status for fit in fits],
         next((fit.message for fit in fits if fit.status not in TRUSTED), ""),
