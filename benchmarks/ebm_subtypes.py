@@ -84,11 +84,14 @@ def sweep():
     for name in names if options.files else [it for it in names if it.startswith("m")]:
         began, swept = time.process_time(), config(name) | {"sweep": {"model.subtypes": [1, 2, 3, 4]}}
         true = swept["model"].pop("subtypes")
-        simplest = anysampler.run(swept, workers=1, progress=False).table("comparison").simplest.fillna(False)
+        result = anysampler.run(swept, workers=1, progress=False)
+        simplest = result.table("comparison").simplest.fillna(False)
         yield (
             name[:-4],
             true,
             int(simplest.argmax()) + 1 if simplest.any() else "none",
+            str(sum(fit.status == "ok" for fit in result.fits)),
+            sum(fit.loo_refits for fit in result.fits),
             time.process_time() - began,
         )
 
@@ -114,7 +117,7 @@ TASKS = {
         ["file", "status", "CPU s", "order error", "ARI", "oracle's", "stage error", "oracle's"],
     ),
     "peers": (peers, ["file", "peer", "status", "CPU s", "peer's", "ratio", "order error", "peer's"]),
-    "sweep": (sweep, ["file", "subtypes", "chosen", "CPU s"]),
+    "sweep": (sweep, ["file", "subtypes", "chosen", "fits ok", "refits", "CPU s"]),
     "large": (large, ["seconds", "peak MB", "status"]),
 }
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

@@ -15,8 +15,10 @@ from anysampler_ebm.standardised import Standardised
 # Sweeps between recorded draws. Fewer would spend more on storing and judging draws than on making them.
 SWEEPS_A_STEP = 8
 
-_MOST_SEARCHES, _TRIES, _SWEEPS_A_TRY = 8, 3, 40
-_TRIES_A_SUBTYPE, _SWEEPS_A_HEAT, _FINALISTS, _LOOKS, _SWEEPS_A_LOOK = 4, 24, 3, 20, 4
+_MOST_SEARCHES, _MOST_FURTHER_SEARCHES, _TRIES, _TRIES_A_SUBTYPE = 8, 6, 3, 4
+# For each round: the looks at the likelihood, the sweeps before each, and the tries that a search then keeps.
+_ROUNDS_OF_ONE_ORDER = ((1, 32, 1), (16, 2, 1))
+_ROUNDS_OF_SUBTYPES = ((1, 24, 3), (20, 4, 1))
 _ENOUGH_HEALTHY = 10
 _FIRST_SHARE = 0.1
 
@@ -43,22 +45,22 @@ def start(
 ) -> Params:
     """Each search runs briefly from a few random orders and keeps the best, so that it avoids poor modes.
 
-    The many walkers of an ensemble share searches with their neighbours, and then move apart.
+    A search that ends well behind another searches again. It never copies the other, so chains that agree
+    have found their mode independently. The many walkers of an ensemble share searches with their
+    neighbours, and then move apart.
     """
     design, searches, free = data.design, min(n, _MOST_SEARCHES), set(names) - known.keys()
-    splits = _splits(data, _TRIES if design.subtypes == 1 else _TRIES_A_SUBTYPE * design.subtypes)
-    guess = _guess(data, np.tile(splits, (searches, 1)), names, rng)
-    draws = data.draws(guess | {name: x.repeat(searches * len(splits), axis=0) for name, x in known.items()})
-    rounds = [(1, _SWEEPS_A_TRY, 1)]
-    if design.subtypes > 1:  # Their modes can differ by less than one draw's log likelihood varies.
-        rounds = [(1, _SWEEPS_A_HEAT, _FINALISTS), (_LOOKS, _SWEEPS_A_LOOK, 1)]
-    for looks, sweeps, kept in rounds:
-        scores = np.zeros(len(draws.sequence))
-        for _ in range(looks):
-            _sweep(data, draws, hyper, free, sweeps, rng)
-            scores += data.log_likelihood(draws)
-        ranked = np.argsort(-scores.reshape(searches, -1), kind="stable")
-        draws = draws.take((ranked[:, :kept] + ranked.shape[1] * np.arange(searches)[:, None]).ravel())
+    draws, scores = _search(data, hyper, known, names, rng, searches)
+    for _ in range(_MOST_FURTHER_SEARCHES):
+        levels = scores.mean(axis=0)
+        behind = np.flatnonzero(levels < levels.max() - scores.std(axis=0).mean())
+        if not len(behind):
+            break
+        new, new_scores = _search(data, hyper, known, names, rng, len(behind))
+        better = new_scores.mean(axis=0) > levels[behind]
+        scores[:, behind[better]] = new_scores[:, better]
+        for part, new_part in zip(draws, new, strict=True):
+            part[behind[better]] = new_part[better]
     draws = draws.take(np.arange(n) * searches // n)
     if design.mirrors and design.subtypes > 1 and not known:
         turn_forward(data, draws)
@@ -66,6 +68,28 @@ def start(
     if fold:
         turn_forward(data, draws)
     return {name: values for name, values in data.design.params(draws).items() if name in names}
+
+
+def _search(
+    data: Standardised, hyper: Hyperparameters, known: Params, names: Collection[str], rng: Rng, searches: int
+) -> tuple[KernelParams, Array]:
+    """Each search's best draw, and its last log likelihoods as (looks, searches).
+
+    Modes can differ by less than one draw's log likelihood varies, so the last round looks several times.
+    """
+    subtypes, free = data.design.subtypes, set(names) - known.keys()
+    splits = _splits(data, _TRIES if subtypes == 1 else _TRIES_A_SUBTYPE * subtypes)
+    guess = _guess(data, np.tile(splits, (searches, 1)), names, rng)
+    draws = data.draws(guess | {name: x.repeat(searches * len(splits), axis=0) for name, x in known.items()})
+    for looks, sweeps, kept in _ROUNDS_OF_ONE_ORDER if subtypes == 1 else _ROUNDS_OF_SUBTYPES:
+        scores = np.empty((looks, len(draws.sequence)))
+        for look in range(looks):
+            _sweep(data, draws, hyper, free, sweeps, rng)
+            scores[look] = data.log_likelihood(draws)
+        ranked = np.argsort(-scores.sum(axis=0).reshape(searches, -1), kind="stable")
+        chosen = (ranked[:, :kept] + ranked.shape[1] * np.arange(searches)[:, None]).ravel()
+        draws = draws.take(chosen)
+    return draws, scores[:, chosen]
 
 
 def _sweep(

@@ -70,6 +70,10 @@ class Design:
         return [event for it in self.markers for event in it.events]
 
     @property
+    def subtype_names(self) -> list[str]:
+        return [str(c + 1) for c in range(self.subtypes)]
+
+    @property
     def has_levels(self) -> bool:
         return len(self.mixtures) < len(self.markers)
 
@@ -106,7 +110,7 @@ class Design:
         one = (
             RisingOrder(self.owner.tolist(), labels=labels) if self.has_levels else Permutation(labels=labels)
         )
-        return Orders(one, [str(c + 1) for c in range(self.subtypes)]) if self.subtypes > 1 else one
+        return Orders(one, self.subtype_names) if self.subtypes > 1 else one
 
     def further_priors(self) -> dict[str, PriorSpec]:
         """Of the parameters that a `plain` design lacks."""
@@ -151,7 +155,7 @@ class Design:
         return KernelParams(
             np.ascontiguousarray(self.owner[self.positions(p).argsort(axis=2)]),
             normals,
-            *stage_priors.to_arrays(self.stage_prior, p, self.events, pooled),
+            *stage_priors.to_arrays(self.stage_prior, p, self.subtypes, self.events, pooled),
             np.array(p.get("subtype_shares", np.ones((batch, 1))), float, order="C"),
             chances,
             effects,

@@ -27,6 +27,8 @@ class Cells(NamedTuple):
     """Where each kind of participant begins, and then `staged`."""
     staged: int
     """How many can be past stage 0: everyone, or all but the healthy."""
+    turns: Array
+    """The biomarkers, in the cycle in which their events move."""
 
 
 class Records(NamedTuple):
@@ -47,13 +49,16 @@ class Records(NamedTuple):
     knots: Array
     """By biomarker: 0, a z-score's levels, and its end value."""
     covariates: Array
-    person: Array
     previous: Array
     """The record of the visit before, which is always an earlier one."""
     gaps: Array
     """The time since then, in typical gaps."""
     pace: Array
     """Which of `RATES` held meanwhile."""
+    later: Array
+    """The later visits in rounds, each after the visit that follows it."""
+    rounds: Array
+    """Where each round begins in `later`, and then where the last ends."""
 
 
 class KernelParams(NamedTuple):
@@ -66,7 +71,7 @@ class KernelParams(NamedTuple):
     shares: Array
     """By kind of participant, the chances of being `AT_ZERO` and `PAST_ZERO`."""
     weights: Array
-    """By kind of participant, the chances of stages 1 to N for someone past stage 0."""
+    """By subtype and kind of participant, the chances of stages 1 to N for someone past stage 0."""
     subtype_shares: Array
     chances: Array
     """By biomarker, an ordinal one's level, and the score that is observed."""

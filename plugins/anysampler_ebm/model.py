@@ -6,7 +6,7 @@
 That is a mixture biomarker; `biomarkers` has the other kinds, which have several events each. With subtypes
 there are several orders, whose shares are Dirichlet. Covariates shift each x linearly. Between visits, k
 advances by a Poisson count. Participant j's subtype and stages are summed out, the first stage under the
-weights that `stage_priors` gives their label. In standard units,
+weights that `stage_priors` gives their label and subtype. In standard units,
 
     sd^2 ~ v0 s0^2 / chi2(v0),  mean ~ Normal(m0, sd^2 / n0)
 """
@@ -69,7 +69,10 @@ class EventBased(Specification):
                 "phi_mean": lambda p: mean.replace(sigma=p["phi_sd"] / self.n0**0.5),
             }
         priors |= stage_priors.priors(
-            self._stage_parameters(own.cohort), self._concentration(design), design.events
+            self._stage_parameters(own.cohort),
+            self._concentration(design),
+            design.subtype_names,
+            design.events,
         )
         return priors | design.further_priors()
 
@@ -133,15 +136,17 @@ class EventBased(Specification):
         )
 
     def relabel(self, p: Params, data: Data) -> Params:
-        """Fixed orders, or fixed shares that differ, say which subtype is which."""
+        """Fixed values that differ between the subtypes say which is which."""
         if self.subtypes == 1 or "order" in self.fixed_names:
             return {}
-        positions, shares = standardised_in(data).design.positions(p), p["subtype_shares"]
-        if "subtype_shares" in self.fixed_names and np.ptp(shares):
+        count, names = len(p["order"]), ("order", "subtype_shares", *stage_priors.WEIGHTS)
+        parts = {name: p[name].reshape(count, self.subtypes, -1) for name in names if name in p}
+        if any(np.ptp(x, axis=1).any() for name, x in parts.items() if name in self.fixed_names):
             return {}
-        chosen = np.arange(len(shares))[:, None], relabelling(positions, shares)
-        moved = {"order": positions[chosen].reshape(len(shares), -1), "subtype_shares": shares[chosen]}
-        return {name: values for name, values in moved.items() if name not in self.fixed_names}
+        chosen = np.arange(count)[:, None], relabelling(parts["order"], p["subtype_shares"])
+        return {
+            name: x[chosen].reshape(count, -1) for name, x in parts.items() if name not in self.fixed_names
+        }
 
     # Outputs
 

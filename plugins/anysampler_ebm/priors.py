@@ -1,4 +1,4 @@
-"""The model's own priors: of a standard deviation, of orders, and of an ordinal biomarker's scores."""
+"""The model's own priors: of a standard deviation, of orders, of stages, and of ordinal scores."""
 
 import math
 from collections.abc import Mapping
@@ -89,6 +89,17 @@ class Orders(Stacked):
             return super().parse(value)
         except InputError:
             raise InputError(f"it takes a list of {len(self.rows)} orders, one for each subtype.") from None
+
+
+class StageWeights(Stacked):
+    """Weights of the stages for each subtype."""
+
+    def parse(self, value: Any) -> Array:
+        """Takes a list of weights for each subtype, or one that serves them all."""
+        rows = value if _is_nested(value) else [value] * len(self.rows)
+        if len(rows) != len(self.rows):
+            raise InputError(f"it takes one list of weights, or one for each of {len(self.rows)} subtypes.")
+        return np.hstack([self.prior.parse(it) for it in rows])
 
 
 class ScoreChances(Prior):

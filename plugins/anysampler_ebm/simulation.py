@@ -36,9 +36,11 @@ def measure(data: Standardised, draws: KernelParams, subtypes: Array, stages: Ar
 def _courses(data: Standardised, draws: KernelParams, rng: Rng) -> tuple[Array, Array]:
     """Subtypes and stages, as (batch, records)."""
     cohort, people = data.cohort, data.cohort.people
-    chances = np.dstack([draws.shares[:, :, AT_ZERO], draws.shares[:, :, PAST_ZERO, None] * draws.weights])
-    subtypes = choose(draws.subtype_shares[:, None].repeat(people, axis=1), rng)[:, cohort.person]
-    stages = choose(chances[:, cohort.kinds[:people]], rng)[:, cohort.person]
+    subtypes = choose(draws.subtype_shares[:, None].repeat(people, axis=1), rng)
+    batch, kinds = np.arange(len(subtypes))[:, None], cohort.kinds[:people]
+    shares, weights = draws.shares[:, kinds], draws.weights[batch, subtypes, kinds]
+    stages = choose(np.dstack([shares[:, :, AT_ZERO], shares[:, :, PAST_ZERO, None] * weights]), rng)
+    subtypes, stages = subtypes[:, cohort.person], stages[:, cohort.person]
     if people < len(cohort.person):
         # A participant's later visits lie side by side, so their advance is a difference of running totals.
         counts = rng.poisson(np.fmin(draws.rates[:, data.records.pace] * data.records.gaps, 1e6)).cumsum(

@@ -1,10 +1,10 @@
 """How likely each stage is, given a participant's label.
 
-Each kind of participant has a share at stage 0, and weights that divide the rest among stages 1 to N. A
-choice of `stage_prior` says which of these are parameters, and what the others are.
+Each kind of participant has a share at stage 0, and in each subtype weights that divide the rest among stages
+1 to N. A choice of `stage_prior` says which of these are parameters, and what the others are.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from anysampler import Array, Beta, Dirichlet, Params, PriorSpec
 from anysampler_ebm.cohort import DISEASED, HEALTHY, UNKNOWN
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO
+from anysampler_ebm.priors import StageWeights
 
 StagePrior: TypeAlias = Literal["by_label", "dirichlet", "uniform", "classic"]
 
@@ -50,21 +51,26 @@ def share_counts(
     return (_AGAINST_LABEL, max(_AS_LABELLED, later)), unknown, (_AS_LABELLED, _AGAINST_LABEL)
 
 
-def priors(names: Collection[str], concentration: float, events: int) -> dict[str, PriorSpec]:
-    every: dict[str, PriorSpec] = dict.fromkeys(WEIGHTS, Dirichlet(concentration, shape=events))
+def priors(
+    names: Collection[str], concentration: float, subtypes: Sequence[str], events: int
+) -> dict[str, PriorSpec]:
+    one = Dirichlet(concentration, shape=events)
+    every: dict[str, PriorSpec] = dict.fromkeys(
+        WEIGHTS, StageWeights(one, list(subtypes)) if len(subtypes) > 1 else one
+    )
     counts = share_counts(names, concentration, events)
     every |= {name: Beta(counts[kind][side], counts[kind][1 - side]) for name, (kind, side) in SHARES.items()}
     return {name: every[name] for name in names}
 
 
-def to_arrays(choice: StagePrior, p: Params, events: int, pooled: bool) -> tuple[Array, Array]:
+def to_arrays(choice: StagePrior, p: Params, subtypes: int, events: int, pooled: bool) -> tuple[Array, Array]:
     """The shares and weights of `KernelParams`.
 
     The unlabelled, if they have no weights of their own, take those of the diseased; or if `pooled`, those of
     whoever is past stage 0 in an even mix of the healthy and the diseased.
     """
     batch = len(p["order"])
-    shares, weights = np.empty((batch, 3, 2)), np.empty((batch, 3, events))
+    shares, weights = np.empty((batch, 3, 2)), np.full((batch, subtypes, 3, events), 1 / events)
     shares[:] = 1 / (events + 1), events / (events + 1)
     if choice != "classic":
         shares[:, DISEASED], shares[:, HEALTHY] = (0, 1), (1, 0)
@@ -72,14 +78,17 @@ def to_arrays(choice: StagePrior, p: Params, events: int, pooled: bool) -> tuple
         if name in p:
             shares[:, kind, side], shares[:, kind, 1 - side] = p[name][:, 0], 1 - p[name][:, 0]
     for name, kind in WEIGHTS.items():
-        weights[:, kind] = p.get(name, p.get("stage_weights", 1 / events))
+        if (own := p.get(name, p.get("stage_weights"))) is not None:
+            weights[:, :, kind] = own.reshape(batch, subtypes, events)
     if pooled and "preclinical_weights" in p and "unlabelled_weights" not in p:
-        mix = sum(shares[:, kind, PAST_ZERO, None] * weights[:, kind] for kind in (HEALTHY, DISEASED))
-        weights[:, UNKNOWN] = mix / np.sum(mix, axis=1, keepdims=True)
+        mix = sum(
+            shares[:, kind, PAST_ZERO, None, None] * weights[:, :, kind] for kind in (HEALTHY, DISEASED)
+        )
+        weights[:, :, UNKNOWN] = mix / np.sum(mix, axis=2, keepdims=True)
     return shares, weights
 
 
 def to_params(shares: Array, weights: Array) -> Params:
-    return {name: weights[:, kind] for name, kind in WEIGHTS.items()} | {
+    return {name: weights[:, :, kind].reshape(len(weights), -1) for name, kind in WEIGHTS.items()} | {
         name: shares[:, kind, side, None] for name, (kind, side) in SHARES.items()
     }

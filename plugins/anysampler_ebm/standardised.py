@@ -13,6 +13,7 @@ from anysampler_ebm.layout import Cells, KernelParams, Records
 from anysampler_ebm.stage_priors import HOLD_THE_HEALTHY
 
 _FURTHEST, _MISSING = 1e30, 1e50
+_TURNS = 4
 
 
 class Standardised:
@@ -33,10 +34,18 @@ class Standardised:
             np.where(self.measured, design.outliers / (1 - design.outliers) * stray, 1.0),
             (*bounds[:-1], staged),
             staged,
+            self._turns(),
         )
         by_record = np.log([(1 - design.outliers) / it.unit for it in design.markers]) @ self.measured
         self.log_constants = np.bincount(cohort.person, by_record)
         """What the kernels leave out of each participant's log likelihood."""
+
+    def _turns(self) -> Array:
+        """Those that least set the healthy apart are the slowest to mix, so they get most of the turns."""
+        healthy = self.cohort.kinds == HEALTHY
+        ranked = np.argsort(np.abs(self.clipped() @ (healthy - healthy.mean())), kind="stable")
+        weak, others = np.split(ranked, [-(-len(ranked) // _TURNS)])
+        return np.concatenate([np.append(weak, it) for it in np.array_split(others, _TURNS)])
 
     def _require_readable(self) -> None:
         cohort = self.cohort
@@ -66,11 +75,20 @@ class Standardised:
             design.first,
             design.knots,
             np.ascontiguousarray(self.covariates),
-            cohort.person,
             cohort.previous,
             cohort.gaps / (design.gap or 1),
             ((cohort.kinds == HEALTHY) & (design.stage_prior != "classic")).astype(np.int64),
+            *self._rounds(),
         )
+
+    def _rounds(self) -> tuple[Array, Array]:
+        """Everyone's last visit, then the one before that, and so on back to their second."""
+        cohort, rounds = self.cohort, [np.empty(0, np.int64)]
+        own = np.setdiff1d(np.arange(cohort.people, len(cohort.person)), cohort.previous)
+        while len(own):
+            rounds.append(own)
+            own = cohort.previous[own][cohort.previous[own] >= cohort.people]
+        return np.concatenate(rounds).astype(np.int64), np.cumsum([*map(len, rounds)], dtype=np.int64)
 
     def standardise(self, values: Array) -> Array:
         return np.stack(

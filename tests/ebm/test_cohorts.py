@@ -52,6 +52,30 @@ def test_subtypes_are_found_and_numbered_by_falling_share(subtyped):
     np.testing.assert_allclose((subtyped.draws["subtype"] == 1).mean(axis=0), stages.p_subtype1, atol=0.1)
 
 
+@pytest.mark.parametrize(("comparison", "missed"), [({}, False), ({"metric": "log_evidence"}, True)])
+def test_the_evidence_is_missed_only_where_it_would_rank(comparison, missed):
+    model = {"name": "ebm", "biomarkers": list(FIVE), "subtypes": 3}
+    config = {"data": {"path": TWO_SUBTYPES}, "model": model, "comparison": comparison, "seed": 1}
+    found = anysampler.run(config, progress=False).fit
+    assert (found.log_evidence, "no log evidence" in found.message) == (None, missed)
+
+
+def test_subtypes_have_their_own_stages_and_an_idle_biomarker_does_not_stall_the_chains():
+    table = simulated(FIVE, ORDERS, [0.4, 0.6], 1000)
+    table = table[(table.stage == 0) | (table.stage == 2 * table.subtype) | (table.index % 12 == 0)]
+    table = table.assign(idle=np.random.default_rng(0).normal(size=len(table)))
+    sampler = {"name": "gibbs", "max_steps": 1500}
+    result = fit(table, {"biomarkers": [*FIVE, "idle"], "subtypes": 2}, sampler=sampler)
+    assert (result.status, [it.replace("idle", "") for it in orders_of(result)]) == ("ok", ORDERS[::-1])
+    late, early = result.draws["stage_weights"].mean(axis=0)
+    assert late[3:5].sum() > 0.6 < early[1:3].sum()
+
+
+def test_a_sweep_names_the_true_number_of_subtypes():
+    result = fit(TWO_SUBTYPES, {"biomarkers": list(FIVE)}, sweep={"model.subtypes": [1, 2, 3]})
+    assert result.table("comparison").simplest.tolist() == [False, True, False]
+
+
 def test_stage_0_shows_no_subtype(subtyped):
     well = subtyped.predict({name: [-1.0] for name in FIVE})
     assert well.p_subtype1.item() == pytest.approx(subtyped.draws["subtype_shares"][:, 0].mean(), abs=0.005)
@@ -87,6 +111,14 @@ def test_visits_lower_the_stage_error(clinic):
     apart = fit(CLINIC.assign(participant=CLINIC.index), KINDS, sampler=BRIEFLY)
     linked, unlinked = ((it.table("stages").stage - CLINIC.stage).abs().mean() for it in (clinic, apart))
     assert linked < 0.85 * unlinked
+
+
+def test_orders_mix_when_everyone_has_several_visits():
+    markers, rng = dict.fromkeys("abcdefgh", ("mixture", 2, 1.2, 0, 1)), np.random.default_rng(0)
+    orders = [rng.permutation(events(markers)).tolist() for _ in range(2)]
+    table = simulated(markers, orders, [0.6, 0.4], 150, visits=4)
+    result = fit(table, {"biomarkers": list(markers), "subtypes": 2}, sampler=BRIEFLY)
+    assert result.summary().ess.min() > 60
 
 
 def test_predict_follows_visits_given_as_dates_in_any_order(clinic):

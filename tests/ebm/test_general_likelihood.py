@@ -8,7 +8,7 @@ from support import problem_of
 
 from anysampler.testing import check_prior
 from anysampler_ebm import EventBased
-from anysampler_ebm.priors import RisingOrder, ScoreChances
+from anysampler_ebm.priors import RisingOrder, ScoreChances, StageWeights
 
 Z_TERMS = [
     *(1.108836678241e-02, 2.523214415396e-02, 2.182333596678e-02),
@@ -52,7 +52,7 @@ def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, st
             "unaffected_share": 0.1,
             "healthy_share": 0.4,
         }
-        p |= {f"{it}_weights": rng.dirichlet([1] * 5) for it in ("stage", "preclinical", "unlabelled")}
+        p |= {f"{it}_weights": rng.dirichlet([1] * 5, 2) for it in ("stage", "preclinical", "unlabelled")}
     options, fixed = stated(markers)
     fixed |= p | {"order": [labelled(it, markers) for it in orders], "subtype_shares": shares}
     options |= {"subtypes": 2, "covariates": ["age"], "covariate_scales": {"age": [0, 3]}}
@@ -62,10 +62,11 @@ def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, st
     totals, expected = [], []
     for who in shuffled.participant.unique():
         own = table[table.participant == who]
-        first = stage_chances(own.diseased.iloc[0], p | {"order": orders[0]}, stage_prior)
         rates = np.where(own.diseased[1:] == 0, p.get("preclinical_rate", 0), p["rate"])
         joint = np.zeros((len(own), 2, 6))
         for c, order in enumerate(orders):
+            weights = {name: x[c] for name, x in p.items() if name.endswith("weights")}
+            first = stage_chances(own.diseased.iloc[0], p | weights | {"order": order}, stage_prior)
             stages, chances = paths(
                 densities(own, markers, order, outliers, effects), own.visit, first, rates
             )
@@ -78,6 +79,6 @@ def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, st
     np.testing.assert_allclose(np.column_stack([staged[it] for it in names]), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("prior", [RisingOrder, ScoreChances])
+@pytest.mark.parametrize("prior", [RisingOrder, ScoreChances, StageWeights])
 def test_the_models_own_priors_keep_the_contract(prior):
     check_prior(prior)

@@ -7,7 +7,7 @@ import pytest
 from ebm.general import Q, all_orders, densities, paths, positions_in, simulated, stated
 from ebm.plain import PLAIN, columns, fit, stage_chances
 from ebm.test_sampling import largest_drift
-from scipy.special import softmax
+from scipy.special import expit, gammaln, softmax
 from scipy.stats import binomtest, kstest
 from support import problem_of, solve
 
@@ -67,6 +67,25 @@ def test_subtypes_that_meet_half_way_are_joined_up_both_ways():
     np.testing.assert_allclose(together.mean(axis=1), 0.5, atol=0.2)
 
 
+def test_the_two_ways_of_joining_have_the_odds_that_learnt_shares_and_weights_give():
+    """Stages are plain to see, so shares and weights integrate out in closed form."""
+    markers = dict.fromkeys("abcdef", ("mixture", 12, 1, 0, 1))
+    beginnings, ends = {"a": 14, "ab": 10, "c": 4, "cb": 4}, {"abcd": 9, "abcde": 9, "abcf": 5, "abcfe": 5}
+    states = [state for state, count in (beginnings | ends).items() for _ in range(count)]
+    table = {name: [12.0 * (name in it) for it in states] for name in markers} | {"diseased": [1] * 60}
+    options, fixed = stated(markers)
+    options |= {"subtypes": 2, "stage_prior": "dirichlet", "outliers": 0}
+    result = fit(table, options, fixed=fixed, draws=3000)
+    assert result.status == "ok"
+    first = result.draws["order"][:, 0]
+
+    def log_chance(sizes):
+        return sum(gammaln(n + 1) - gammaln(n + 6) for n in sizes)
+
+    exact = expit(log_chance([24 + 18, 8 + 10]) - log_chance([24 + 10, 8 + 18]))
+    assert ((first[:, 0] == 1) == (first[:, 5] == 6)).mean() == pytest.approx(exact, abs=0.035)
+
+
 def drift(markers, options, fixed, visits, steps, sampled_with={}):  # noqa: B006
     table = simulated(markers, all_orders(markers)[:1], [1], 6, visits=visits)
     table["diseased"] = np.repeat([0, 0, 1, 1, np.nan, np.nan], visits)
@@ -92,8 +111,10 @@ def drift(markers, options, fixed, visits, steps, sampled_with={}):  # noqa: B00
         (MIXED, {"subtypes": 2, "outliers": 0.15, "covariates": ["age", "sex"], "falling": ["z"]}, {}, 1),
         (MIXED, {"subtypes": 2, "outliers": 0.1}, {"preclinical_share": 0.5}, 3),
         (MIXED, {"stage_prior": "dirichlet", "outliers": 0}, {"q_o": Q}, 2),
+        ({"m": MIXTURE, "n": MIXTURE, "o": ORDINAL}, {"subtypes": 2, "stage_prior": "dirichlet"}, {}, 1),
+        (dict.fromkeys("abcd", MIXTURE), {"subtypes": 2}, {"stage_weights": [0.1, 0.5, 0.1, 0.3]}, 1),
     ],
-    ids=["subtypes", "covariates", "mixed kinds", "visits", "the healthy held"],
+    ids=["subtypes", "covariates", "mixed kinds", "visits", "the healthy held", "jumps", "fixed weights"],
 )
 def test_the_update_passes_gewekes_test(markers, options, fixed, visits):
     assert drift(markers, options, fixed, visits, 2500) < 4.5

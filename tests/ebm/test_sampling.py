@@ -127,6 +127,12 @@ def geweke(options, fixed, steps, sampled_with={}):  # noqa: B006
     return largest_drift(problem_of(model, columns(wide), fixed=fixed), sampled, steps)
 
 
+def test_weak_biomarkers_move_most_and_every_biomarker_moves():
+    setting = {f"b{n}": (0.2 if n in (2, 5) else 3, 1, 0, 1) for n in range(8)}
+    problem = problem_of(EventBased(list(setting)), columns(cohort(setting, 300)[0]))
+    assert np.bincount(problem.data["standardised"].cells.turns).tolist() == [1, 1, 4, 1, 1, 4, 1, 1]
+
+
 def largest_drift(problem, sampled, steps):
     """Alternate simulating data with updating the parameters, which must leave them following the prior.
 

@@ -4,7 +4,7 @@ import math
 
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import ceiling, fill_densities
-from anysampler_ebm.kernels.state import Chain, gamma, inner
+from anysampler_ebm.kernels.state import Chain, gamma, inner, routine
 from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Cells, Free, Hyperparameters
 
 
@@ -19,7 +19,7 @@ def conjugate(
     return m1, n1, v0 * hyper.s0_squared + max(squares + n0 * m0 * m0 - n1 * m1 * m1, 0.0), v0 + n
 
 
-@inner
+@routine
 def draw_normal(
     normal: Array, z: Array, kept: Array, free_mean: bool, free_sd: bool, hyper: Hyperparameters, rng: Rng
 ) -> None:
@@ -55,7 +55,7 @@ def drop_outliers(chances: Array, rng: Rng) -> None:
             chances[j], threshold, survival = 0.0, rng.random(), 1.0
 
 
-@inner
+@routine
 def draw_normals(
     cells: Cells, chain: Chain, stages: Array, hyper: Hyperparameters, free: Free, rng: Rng
 ) -> None:

@@ -12,7 +12,7 @@ from anysampler import Array, Rng
 from anysampler_ebm.kernels.conditionals import conjugate
 from anysampler_ebm.kernels.likelihood import ceiling, fill_densities
 from anysampler_ebm.kernels.removed_event import RemovedEvent, fill_factors, score, span
-from anysampler_ebm.kernels.state import Chain, inner
+from anysampler_ebm.kernels.state import Chain, inner, routine
 from anysampler_ebm.layout import MEAN, PHI, SD, THETA, Cells, Hyperparameters
 
 _MEAN_ERROR, _LOG_SD_ERROR = 2, 3
@@ -77,7 +77,7 @@ def _log_density(
     return result
 
 
-@inner
+@routine
 def _fit(
     cells: Cells, chain: Chain, removed: RemovedEvent, time: float, hyper: Hyperparameters, fit: Array
 ) -> None:

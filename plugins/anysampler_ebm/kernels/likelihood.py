@@ -11,7 +11,7 @@ import numpy as np
 
 from anysampler import Array, vector_exp
 from anysampler_ebm.kernels.normal import exponent
-from anysampler_ebm.kernels.state import Chain, entry, inner, new_chain
+from anysampler_ebm.kernels.state import Chain, entry, inner, new_chain, routine
 from anysampler_ebm.layout import AT_ZERO, MEAN, PAST_ZERO, PHI, SD, THETA, Cells, KernelParams
 
 FLOOR = 1e-250
@@ -24,7 +24,7 @@ def ceiling(normal: Array) -> float:
     return 1 / min(normal[PHI, SD], normal[THETA, SD], 1.0)
 
 
-@inner
+@routine
 def fill_densities(cells: Cells, marker: int, normal: Array, densities: Array) -> None:
     """One biomarker's densities. Those under theta are left out for anyone held at stage 0."""
     z, stray, scale = cells.z[marker], cells.stray[marker], 1 / ceiling(normal)
@@ -34,7 +34,7 @@ def fill_densities(cells: Cells, marker: int, normal: Array, densities: Array) -
             out[j] = scale * (inverse * vector_exp(_exponent(z[j], mean, inverse)) + stray[j])
 
 
-@inner
+@routine
 def fill_terms(cells: Cells, chain: Chain, events: int) -> None:
     """Row k of `terms`: the density of the first `events` biomarkers, if the first k are abnormal."""
     terms, running, people = chain.terms, chain.running, len(chain.running)
@@ -51,7 +51,7 @@ def fill_terms(cells: Cells, chain: Chain, events: int) -> None:
             row[j] *= running[j]
 
 
-@inner
+@routine
 def exact_total(cells: Cells, chain: Chain, j: int) -> float:
     """The log of participant j's total, worked in logs. It leaves their stage probabilities in `logs`."""
     logs, stages = chain.logs, len(chain.logs)
@@ -77,7 +77,7 @@ def exact_total(cells: Cells, chain: Chain, j: int) -> float:
     return total
 
 
-@inner
+@routine
 def log_product(totals: Array) -> tuple[float, bool]:
     """The sum of the logs of the totals above `FLOOR`, and whether that leaves any out."""
     result, left_out = 0.0, 0
@@ -94,7 +94,7 @@ def log_product(totals: Array) -> tuple[float, bool]:
     return result, left_out > 0
 
 
-@inner
+@routine
 def weigh_stages(cells: Cells, chain: Chain) -> float:
     """Put the staged's stage probabilities in `terms`. Returns the log of the totals' product."""
     terms, totals, events = chain.terms, chain.totals, len(chain.sequence)

@@ -21,7 +21,7 @@ import numpy as np
 
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import FLOOR, exact_total, fill_terms, log_product
-from anysampler_ebm.kernels.state import Chain, entry, gamma, inner
+from anysampler_ebm.kernels.state import Chain, entry, gamma, inner, routine
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Cells, Free, Hyperparameters
 
 _STAYS, _FOLLOWS, _LEADS = range(3)
@@ -113,7 +113,7 @@ def _merge(chain: Chain, removed: RemovedEvent, kind: int, place: int, rng: Rng)
         weights[PHI, k], weights[THETA, k] = low if k else 0.0, high
 
 
-@inner
+@routine
 def take_out(cells: Cells, chain: Chain, removed: RemovedEvent, marker: int, rng: Rng) -> float:
     """Take a biomarker out. Returns the time at which it was."""
     stages, edges = len(chain.sequence), removed.edges
@@ -195,7 +195,7 @@ def fill_factors(cells: Cells, chain: Chain, removed: RemovedEvent, time: float)
     return log_prior
 
 
-@inner
+@routine
 def put_back(chain: Chain, removed: RemovedEvent, time: float) -> None:
     """Put the biomarker back."""
     q, _ = _split(removed, time)
@@ -208,7 +208,7 @@ def put_back(chain: Chain, removed: RemovedEvent, time: float) -> None:
             chain.weights[kind, k] = parts[_SCALE] * (parts[side] if stage == q else weights[side, stage])
 
 
-@inner
+@routine
 def score(cells: Cells, chain: Chain, removed: RemovedEvent, time: float, people: int) -> float:
     """The log prior of the time, plus the logs of the first `people` totals: the staged, or everyone."""
     log_prior = fill_factors(cells, chain, removed, time)

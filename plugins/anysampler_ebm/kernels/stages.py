@@ -4,11 +4,11 @@ import math
 
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.likelihood import fill_densities, weigh_stages
-from anysampler_ebm.kernels.state import Chain, gamma, inner
-from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, PHI, THETA, Cells, Free, Hyperparameters
+from anysampler_ebm.kernels.state import Chain, draw_dirichlet, inner, routine
+from anysampler_ebm.layout import PAST_ZERO, PHI, THETA, Cells, Free, Hyperparameters
 
 
-@inner
+@routine
 def draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
     """Fills `stages` and `counts`."""
     weigh_stages(cells, chain)
@@ -21,7 +21,7 @@ def draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
             left[j] -= row[j]
             stages[j] += left[j] >= 0
     for kind in range(3):
-        counts = chain.counts[kind]
+        counts = chain.counts[0, kind]
         for k in range(len(counts)):
             counts[k] = 0.0
         for j in range(cells.bounds[kind], cells.bounds[kind + 1]):
@@ -29,34 +29,44 @@ def draw_stages(cells: Cells, chain: Chain, stages: Array, rng: Rng) -> None:
 
 
 @inner
-def _followers(chain: Chain, hyper: Hyperparameters, owner: int, stage: int) -> float:
-    """How many at this stage follow the owner's weights."""
+def _on_side(counts: Array, kind: int, side: int) -> float:
+    """How many of a kind are `AT_ZERO` or `PAST_ZERO`, from ``counts[subtype, kind, stage]``."""
     count = 0.0
-    for kind in range(3):
-        count += chain.counts[kind, stage] * (hyper.owners[kind] == owner)
+    for c in range(len(counts)):
+        for k in range(side, counts.shape[2] if side == PAST_ZERO else 1):
+            count += counts[c, kind, k]
     return count
 
 
 @inner
-def _log_chance(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free) -> float:
-    """The log probability of the stages, less a constant, with free shares and weights integrated out."""
-    result, events = 0.0, len(chain.sequence)
+def _followers(counts: Array, hyper: Hyperparameters, owner: int, stage: int) -> float:
+    """How many at this stage follow the owner's weights."""
+    count = 0.0
     for kind in range(3):
-        at_zero, people = chain.counts[kind, 0], cells.bounds[kind + 1] - cells.bounds[kind]
+        count += counts[kind, stage] * (hyper.owners[kind] == owner)
+    return count
+
+
+@routine
+def log_chance(counts: Array, shares: Array, weights: Array, hyper: Hyperparameters, free: Free) -> float:
+    """The log probability of the stages, less a constant, with free shares and weights integrated out."""
+    result, (subtypes, _, events) = 0.0, weights.shape
+    for kind in range(3):
         for side in range(2):
-            count = at_zero if side == AT_ZERO else people - at_zero
+            count = _on_side(counts, kind, side)
             if free.shares[kind]:
                 result += math.lgamma(hyper.share_counts[kind][side] + count)
             elif count:
-                result += count * math.log(chain.shares[kind, side])
-        total, owner = events * hyper.concentration, hyper.owners[kind]
-        for k in range(events):
-            if free.weights[owner]:
-                count = _followers(chain, hyper, kind, k + 1)
-                result, total = result + math.lgamma(hyper.concentration + count), total + count
-            elif chain.counts[kind, k + 1]:
-                result += chain.counts[kind, k + 1] * math.log(chain.weights[kind, k])
-        result -= math.lgamma(total)
+                result += count * math.log(shares[kind, side])
+        for c in range(subtypes):
+            total = events * hyper.concentration
+            for k in range(events):
+                if free.weights[hyper.owners[kind]]:
+                    count = _followers(counts[c], hyper, kind, k + 1)
+                    result, total = result + math.lgamma(hyper.concentration + count), total + count
+                elif counts[c, kind, k + 1]:
+                    result += counts[c, kind, k + 1] * math.log(weights[c, kind, k])
+            result -= math.lgamma(total)
     return result
 
 
@@ -66,19 +76,21 @@ def _reverse(values: Array) -> None:
         values[k], values[-1 - k] = values[-1 - k], values[k]
 
 
-@inner
+@routine
 def try_mirror(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free, rng: Rng) -> None:
     """A Metropolis move that reverses the order and the stages, and swaps theta with phi.
 
     The measurements fit as well either way. Only the labels tell the two apart, and no small move leads from
     one to the other. `draw_weights` must follow.
     """
-    threshold = _log_chance(cells, chain, hyper, free) + math.log(rng.random())
+    threshold = log_chance(chain.counts, chain.shares, chain.every_weight, hyper, free) + math.log(
+        rng.random()
+    )
     for kind in range(3):
-        _reverse(chain.counts[kind])
-    if not _log_chance(cells, chain, hyper, free) > threshold:
+        _reverse(chain.counts[0, kind])
+    if not log_chance(chain.counts, chain.shares, chain.every_weight, hyper, free) > threshold:
         for kind in range(3):
-            _reverse(chain.counts[kind])
+            _reverse(chain.counts[0, kind])
         return
     for k in range(len(chain.sequence) // 2):
         chain.sequence[k], chain.sequence[-1 - k] = chain.sequence[-1 - k], chain.sequence[k]
@@ -89,22 +101,20 @@ def try_mirror(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free, r
         fill_densities(cells, marker, normal, chain.densities[marker])
 
 
-@inner
-def draw_weights(cells: Cells, chain: Chain, hyper: Hyperparameters, free: Free, rng: Rng) -> None:
+@routine
+def draw_weights(
+    counts: Array, shares: Array, weights: Array, hyper: Hyperparameters, free: Free, rng: Rng
+) -> None:
     for kind in range(3):
         if free.shares[kind]:
-            at_zero, people = chain.counts[kind, 0], cells.bounds[kind + 1] - cells.bounds[kind]
-            at = gamma(rng, hyper.share_counts[kind][AT_ZERO] + at_zero)
-            past = gamma(rng, hyper.share_counts[kind][PAST_ZERO] + people - at_zero)
-            chain.shares[kind, AT_ZERO], chain.shares[kind, PAST_ZERO] = at / (at + past), past / (at + past)
-        weights, owner, total = chain.weights[kind], hyper.owners[kind], 0.0
-        if not free.weights[owner]:
-            continue
-        for k in range(len(weights)):
+            for side in range(2):
+                shares[kind, side] = hyper.share_counts[kind][side] + _on_side(counts, kind, side)
+            draw_dirichlet(shares[kind], rng)
+        owner = hyper.owners[kind]
+        for c in range(len(weights) if free.weights[owner] else 0):
+            own = weights[c, kind]
+            for k in range(len(own)):
+                drawn = hyper.concentration + _followers(counts[c], hyper, kind, k + 1)
+                own[k] = drawn if owner == kind else weights[c, owner, k]
             if owner == kind:
-                weights[k] = gamma(rng, hyper.concentration + _followers(chain, hyper, kind, k + 1))
-            else:
-                weights[k] = chain.weights[owner, k]
-            total += weights[k]
-        for k in range(len(weights)):
-            weights[k] /= total
+                draw_dirichlet(own, rng)

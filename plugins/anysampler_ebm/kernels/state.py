@@ -28,6 +28,8 @@ class Chain(NamedTuple):
     normals: Array
     shares: Array
     weights: Array
+    every_weight: Array
+    """The same, with an axis for the one subtype, as `counts` has."""
     densities: Array
     """(N, 2, J) each measurement's density, over its biomarker's `ceiling`."""
     terms: Array
@@ -39,7 +41,7 @@ class Chain(NamedTuple):
     logs: Array
     """(N + 1,) one participant's terms, in logs."""
     counts: Array
-    """(3, N + 1) how many of each kind of participant are at each stage."""
+    """(1, 3, N + 1) how many of each kind of participant are at each stage."""
 
 
 @entry
@@ -50,16 +52,28 @@ def new_chain(draws: KernelParams, i: int, people: int) -> Chain:
         draws.sequence[i, 0],
         draws.normals[i],
         draws.shares[i],
+        draws.weights[i, 0],
         draws.weights[i],
         np.empty((markers, 2, people)),
         np.empty((markers + 1, people)),
         np.empty(people),
         np.empty(people),
         np.empty(markers + 1),
-        np.empty((3, markers + 1)),
+        np.empty((1, 3, markers + 1)),
     )
 
 
 @inner
 def gamma(rng: Rng, shape: float) -> float:
     return max(rng.standard_gamma(shape), 1e-300)
+
+
+@routine
+def draw_dirichlet(weights: Array, rng: Rng) -> None:
+    """Replace the weights by a draw."""
+    total = 0.0
+    for k in range(len(weights)):
+        weights[k] = gamma(rng, weights[k])
+        total += weights[k]
+    for k in range(len(weights)):
+        weights[k] /= total

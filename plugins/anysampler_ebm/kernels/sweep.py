@@ -50,10 +50,11 @@ def sweep(
         chain = new_chain(draws, i, people)
         for marker in range(markers):
             fill_densities(cells, marker, chain.normals[marker], chain.densities[marker])
-        marker = int(rng.random() * markers)
+        turn = int(rng.random() * len(cells.turns))
         for done in range(sweeps):
             for _ in range(moves):
-                marker = (marker + 1) % markers
+                turn = (turn + 1) % len(cells.turns)
+                marker = cells.turns[turn]
                 time = _slide(cells, chain, removed, take_out(cells, chain, removed, marker, rng), rng)
                 if all_normals:
                     time = move_time_and_normals(cells, chain, removed, time, hyper, fits, rng)
@@ -64,4 +65,4 @@ def sweep(
                 draw_normals(cells, chain, stages, hyper, free, rng)
             if done == sweeps - 1 and all_normals and free.order and cells.staged == people:
                 try_mirror(cells, chain, hyper, free, rng)
-            draw_weights(cells, chain, hyper, free, rng)
+            draw_weights(chain.counts, chain.shares, chain.every_weight, hyper, free, rng)

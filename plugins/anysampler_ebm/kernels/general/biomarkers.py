@@ -5,8 +5,9 @@ import math
 from anysampler import Array, Rng, vector_exp
 from anysampler_ebm.kernels.conditionals import draw_normal, drop_outliers
 from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill
+from anysampler_ebm.kernels.general.weak_event import may_jump, try_jump
 from anysampler_ebm.kernels.normal import exponent
-from anysampler_ebm.kernels.state import gamma, inner, routine
+from anysampler_ebm.kernels.state import draw_dirichlet, inner, routine
 from anysampler_ebm.layout import (
     MEAN,
     MIXTURE,
@@ -22,6 +23,7 @@ from anysampler_ebm.layout import (
 )
 
 _exponent = inner(exponent)
+_JUMPS = 0.25
 
 
 @inner
@@ -123,17 +125,6 @@ def fill_logs(records: Records, draw: Draw, work: Work, given_kept: bool) -> Non
 
 
 @inner
-def draw_dirichlet(weights: Array, rng: Rng) -> None:
-    """Replace the weights by a draw."""
-    total = 0.0
-    for k in range(len(weights)):
-        weights[k] = gamma(rng, weights[k])
-        total += weights[k]
-    for k in range(len(weights)):
-        weights[k] /= total
-
-
-@inner
 def _draw_chances(
     chances: Array, prior: Array, scores: int, z: Array, levels: Array, kept: Array, rng: Rng
 ) -> None:
@@ -174,17 +165,26 @@ def _fill_moments(
         residuals[r] = z[r] - mean
 
 
+@inner
+def _look_up_progress(work: Work, b: int, out: Array) -> None:
+    for r in range(len(out)):
+        out[r] = work.progress[work.subtype[r], work.stage[r], b]
+
+
 @routine
 def draw_distributions(
     records: Records, draw: Draw, work: Work, hyper: Hyperparameters, free: Free, further: Further, rng: Rng
 ) -> None:
-    """Given subtypes and stages, draw `kept`; given that, each biomarker's parameters and effects."""
+    """Given subtypes and stages, draw `kept`; given that, each biomarker's parameters and effects.
+
+    The shares and weights must be drawn next, since a jump integrates them out.
+    """
+    jumping = may_jump(records, free)
     progress, one, other = work.by_record[0], work.by_record[1], work.by_record[2]
     for b in range(len(records.kinds)):
         kind, z, kept, stray = records.kinds[b], work.adjusted[b], work.kept[b], records.stray[b]
         normal, scores = draw.normals[b], records.first[b + 1] - records.first[b] + 1
-        for r in range(len(z)):
-            progress[r] = work.progress[work.subtype[r], work.stage[r], b]
+        _look_up_progress(work, b, progress)
         if kind == ORDINAL:
             for r in range(len(z)):
                 kept[r] = draw.chances[b, int(progress[r]), int(z[r])] if z[r] < scores else 0.0
@@ -197,6 +197,15 @@ def draw_distributions(
         drop_outliers(kept, rng)
         if kind == ORDINAL and further.chances[b]:
             _draw_chances(draw.chances[b], further.score_weights[b], scores, z, progress, kept, rng)
+        if (
+            kind == MIXTURE
+            and jumping
+            and rng.random() < _JUMPS
+            and try_jump(records, draw, work, b, hyper, free, rng)
+        ):
+            for c in range(len(draw.sequence)):
+                fill_progress(records, draw.sequence[c], work.progress[c], work.by_event)
+            _look_up_progress(work, b, progress)
         for side in range(2 if kind == MIXTURE else 0):
             for r in range(len(z)):
                 one[r] = kept[r] * (progress[r] == side)

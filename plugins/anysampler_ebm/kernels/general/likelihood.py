@@ -7,14 +7,14 @@ import numpy as np
 from anysampler import Array, vector_exp
 from anysampler_ebm.kernels.general.biomarkers import fill_levels, fill_logs
 from anysampler_ebm.kernels.general.state import Draw, Work, fill, one_draw
-from anysampler_ebm.kernels.general.visits import fold_visits, follow_visits
+from anysampler_ebm.kernels.general.visits import fill_steps, fold_visits, follow_visits
 from anysampler_ebm.kernels.state import entry, inner, routine
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, KernelParams, Records
 
 
 @inner
-def stage_chance(draw: Draw, kind: int, k: int) -> float:
-    return draw.shares[kind, PAST_ZERO] * draw.weights[kind, k - 1] if k else draw.shares[kind, AT_ZERO]
+def stage_chance(draw: Draw, weights: Array, kind: int, k: int) -> float:
+    return draw.shares[kind, PAST_ZERO] * weights[kind, k - 1] if k else draw.shares[kind, AT_ZERO]
 
 
 @routine
@@ -27,7 +27,7 @@ def weigh(records: Records, draw: Draw, work: Work) -> None:
         for k in range(work.logs.shape[1]):
             for kind in range(3):
                 first, last = records.bounds[kind], records.bounds[kind + 1]
-                prior = math.log(draw.subtype_shares[c] * stage_chance(draw, kind, k))
+                prior = math.log(draw.subtype_shares[c] * stage_chance(draw, draw.weights[c], kind, k))
                 out, logs, own = work.terms[c, k, first:last], work.logs[c, k, first:last], top[first:last]
                 for j in range(len(out)):
                     out[j] = logs[j] + prior
@@ -35,7 +35,7 @@ def weigh(records: Records, draw: Draw, work: Work) -> None:
     for c in range(len(draw.sequence)):
         for k in range(work.logs.shape[1]):
             out = work.terms[c, k]
-            for j in range(len(out)):
+            for j in range(len(totals)):
                 out[j] = vector_exp(out[j] - top[j])
                 totals[j] += out[j]
 
@@ -44,7 +44,8 @@ def weigh(records: Records, draw: Draw, work: Work) -> None:
 def evaluate(records: Records, draws: KernelParams, work: Work, terms: Array, probabilities: Array) -> None:
     """Fills ``terms[draw, j]``, less a constant, and any ``probabilities[draw, subtype, stage, r]``."""
     for i in range(len(terms)):
-        draw, totals = one_draw(draws, i, work), work.totals[0]
+        draw, totals = one_draw(draws, i), work.totals[0]
+        fill_steps(records, draw, work)
         fill_levels(records, draw, work)
         fill_logs(records, draw, work, np.bool_(False))
         fold_visits(records, draw, work)

@@ -1,7 +1,7 @@
-"""Metropolis moves of the orders, with each participant's subtype and first stage summed out.
+"""Metropolis moves of the orders, with each participant's subtype and stages summed out.
 
-They hold fixed which z-scores are outliers, and how far each later visit is past the first. A sequence lists
-biomarkers, and a biomarker's nth appearance is its nth level, so every rearrangement is an order.
+They hold fixed which z-scores are outliers. A sequence lists biomarkers, and a biomarker's nth appearance is
+its nth level, so every rearrangement is an order.
 """
 
 import math
@@ -10,19 +10,16 @@ import numpy as np
 
 from anysampler import Array, Rng, vector_exp
 from anysampler_ebm.kernels.general.biomarkers import add_change, fill_progress
+from anysampler_ebm.kernels.general.crossing import cross, trade_weights
 from anysampler_ebm.kernels.general.likelihood import stage_chance
-from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill
+from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, move_event, pick
+from anysampler_ebm.kernels.general.visits import multiply_visits, step
 from anysampler_ebm.kernels.likelihood import FLOOR, log_product
 from anysampler_ebm.kernels.state import inner, routine
-from anysampler_ebm.layout import Records
+from anysampler_ebm.layout import Free, Further, Hyperparameters, Records
 
 _MOST_GAIN = -math.log(FLOOR)
 _SWAPS = 0.1
-
-
-@inner
-def pick(count: int, rng: Rng) -> int:
-    return int(rng.random() * count)
 
 
 @routine
@@ -33,33 +30,29 @@ def log_total(totals: Array) -> float:
 
 
 @routine
-def _fill_terms(records: Records, draw: Draw, work: Work, c: int, slot: int, low: int, high: int) -> int:
+def _fill_terms(
+    records: Records, draw: Draw, work: Work, c: int, slot: int, low: int, high: int
+) -> tuple[int, int]:
     """Fill a slot's `terms` and `sums`. Its `logs` are subtype c's, but from stage `low` to `high`.
 
-    Returns the first stage whose terms differ from that subtype's.
+    Returns the first and last stages whose terms it has of its own.
     """
-    people, last, reference, furthest = records.bounds[3], draw.sequence.shape[1], work.reference, 0
-    for r in range(people, len(work.advance)):
-        furthest = max(furthest, work.advance[r])
-    start = max(low - furthest, 0)
+    last, reference = draw.sequence.shape[1], work.reference
+    start, end = (0, last) if len(records.later) else (low, high)
+    for k in range(start, end + 1):
+        row, logs = work.terms[slot, k], work.logs[slot if low <= k <= high else c, k]
+        for r in range(len(row)):
+            gain = logs[r] - reference[r]
+            row[r] = vector_exp(gain if gain < _MOST_GAIN else _MOST_GAIN)
+    multiply_visits(records, work, work.terms[slot])
+    weights = draw.weights[c] if slot == c else work.weights[slot - len(draw.sequence)]
     fill(work.sums[slot], 0.0)
     for k in range(last + 1):
-        row = work.terms[slot if start <= k <= high else c, k]
-        if start <= k <= high:
-            logs = work.logs[slot if k >= low else c, k]
-            if people < len(logs):
-                copy(work.by_record[0], logs)
-                logs = work.by_record[0]
-                for r in range(people, len(logs)):
-                    stage = min(k + work.advance[r], last)
-                    logs[records.person[r]] += work.logs[slot if low <= stage <= high else c, stage, r]
-            for j in range(people):
-                gain = logs[j] - reference[j]
-                row[j] = vector_exp(gain if gain < _MOST_GAIN else _MOST_GAIN)
+        row = work.terms[slot if start <= k <= end else c, k]
         for kind in range(3):
-            first, end = records.bounds[kind], records.bounds[kind + 1]
-            add(work.sums[slot, first:end], stage_chance(draw, kind, k), row[first:end])
-    return start
+            first, stop = records.bounds[kind], records.bounds[kind + 1]
+            add(work.sums[slot, first:stop], stage_chance(draw, weights, kind, k), row[first:stop])
+    return start, end
 
 
 @routine
@@ -77,8 +70,8 @@ def _mixed(draw: Draw, work: Work, one: int, other: int) -> float:
 
 
 @routine
-def _propose(records: Records, draw: Draw, work: Work, c: int, which: int) -> tuple[int, int, int]:
-    """Work out a `proposed` sequence for subtype c. Returns the first terms, and the logs, that change."""
+def _propose(records: Records, draw: Draw, work: Work, c: int, which: int) -> tuple[int, int, int, int]:
+    """Work out a `proposed` sequence for subtype c. Returns the spans of terms and logs that change."""
     slot, low, high = len(draw.sequence) + which, work.logs.shape[1], -1
     old, new = work.progress[c], work.progress[slot]
     fill_progress(records, work.proposed[which], new, work.by_event)
@@ -89,17 +82,25 @@ def _propose(records: Records, draw: Draw, work: Work, c: int, which: int) -> tu
                     copy(work.logs[slot, stage], work.logs[c, stage])
                 low, high = min(low, k), k
                 add_change(records, work, b, old[k, b], new[k, b], work.logs[slot, k])
-    return _fill_terms(records, draw, work, c, slot, low, high), low, high
+    start, end = _fill_terms(records, draw, work, c, slot, low, high)
+    return start, end, low, high
+
+
+@inner
+def _copy_weights(out: Array, weights: Array) -> None:
+    for kind in range(3):
+        copy(out[kind], weights[kind])
 
 
 @routine
-def _accept(draw: Draw, work: Work, c: int, which: int, changed: tuple[int, int, int]) -> None:
-    slot, (start, low, high) = len(draw.sequence) + which, changed
+def _accept(draw: Draw, work: Work, c: int, which: int, changed: tuple[int, int, int, int]) -> None:
+    slot, (start, end, low, high) = len(draw.sequence) + which, changed
     copy(draw.sequence[c], work.proposed[which])
     copy(work.sums[c], work.sums[slot])
-    for k in range(start, high + 1):
+    _copy_weights(draw.weights[c], work.weights[which])
+    for k in range(start, end + 1):
         copy(work.terms[c, k], work.terms[slot, k])
-        if k >= low:
+        if low <= k <= high:
             copy(work.logs[c, k], work.logs[slot, k])
             copy(work.progress[c, k], work.progress[slot, k])
 
@@ -115,12 +116,10 @@ def _rearrange(records: Records, sequence: Array, at: int, out: Array, rng: Rng)
             for k in range(events):
                 out[k] = other if sequence[k] == own else own if sequence[k] == other else sequence[k]
     else:
-        u, step = rng.random(), 1 if rng.random() < 0.5 else -1
-        to = at + step * int(math.exp(u * u * math.log(events)))
+        u, sign = rng.random(), 1 if rng.random() < 0.5 else -1
+        to = at + sign * int(math.exp(u * u * math.log(events)))
         if 0 <= to < events:
-            for k in range(at, to, step):
-                out[k] = sequence[k + step]
-            out[to] = own
+            move_event(out, at, to)
     changed = False
     for k in range(events):
         changed |= out[k] != sequence[k]
@@ -128,64 +127,43 @@ def _rearrange(records: Records, sequence: Array, at: int, out: Array, rng: Rng)
 
 
 @routine
-def _cross(records: Records, draw: Draw, work: Work, pair: tuple[int, int], cut: int, early: bool) -> bool:
-    """Two subtypes trade their arrangements of the events that both have on one side of a cut.
-
-    Subtypes that pass through nearly the same state can be joined up there either way, and no move of single
-    events leads from one way to the other. Returns whether each biomarker's levels still rise.
-    """
-    events, seen, shared = draw.sequence.shape[1], work.by_event[2], work.by_event[3]
-    fill(shared, 0)
-    for which in range(2):
-        copy(seen[: len(records.kinds)], records.first)
-        for k in range(events):
-            b = draw.sequence[pair[which], k]
-            work.by_event[which, k] = seen[b]
-            shared[seen[b]] += (k < cut) == early
-            seen[b] += 1
-    for which in range(2):
-        copy(seen[: len(records.kinds)], records.first)
-        theirs = 0
-        for k in range(events):
-            event, b = work.by_event[which, k], draw.sequence[pair[which], k]
-            if shared[event] == 2:
-                while shared[work.by_event[1 - which, theirs]] != 2:
-                    theirs += 1
-                event, b = work.by_event[1 - which, theirs], draw.sequence[pair[1 - which], theirs]
-                theirs += 1
-            if event != seen[b]:
-                return False
-            work.proposed[which, k], seen[b] = b, event + 1
-    return True
-
-
-@routine
-def move_orders(records: Records, draw: Draw, work: Work, free: bool, rng: Rng) -> None:
+def move_orders(
+    records: Records, draw: Draw, work: Work, hyper: Hyperparameters, free: Free, further: Further, rng: Rng
+) -> None:
     """Try a move of each event, and a few crossings. Leaves `logs`, `terms` and `sums` up to date."""
     subtypes, events = draw.sequence.shape
-    fill(work.reference, 0.0)
     for r in range(len(work.stage)):
-        work.reference[records.person[r]] += work.logs[work.subtype[r], work.stage[r], r]
+        work.reference[r] = work.logs[work.subtype[r], work.stage[r], r]
+    for i, r in enumerate(records.later):
+        work.reference[r] += math.log(step(work, work.stage[records.previous[r]], work.stage[r], i) + FLOOR)
     # numba would compile each callee again for each literal.
     first, second, none = np.int64(0), np.int64(1), np.int64(-1)
     for c in range(subtypes):
         _fill_terms(records, draw, work, c, c, first, events)
     current, singles = _mixed(draw, work, none, none), subtypes * events
-    for move in range(singles + 2 * (subtypes - 1) if free else 0):
-        c, other = move // events, none
+    for move in range(singles + 2 * (subtypes - 1) if free.order else 0):
+        c, other, cut, early = move // events, none, 1 + pick(events - 1, rng), rng.random() < 0.5
         if move < singles:
             usable = _rearrange(records, draw.sequence[c], move % events, work.proposed[0], rng)
         else:
             c = pick(subtypes, rng)
             other = (c + 1 + pick(subtypes - 1, rng)) % subtypes
-            usable = _cross(records, draw, work, (c, other), 1 + pick(events - 1, rng), rng.random() < 0.5)
+            usable = cross(records, draw, work, (c, other), cut, early)
         if not usable:
             continue
+        shares, gain = (draw.subtype_shares[c], draw.subtype_shares[other]), 0.0
+        _copy_weights(work.weights[0], draw.weights[c])
+        if other >= 0:
+            _copy_weights(work.weights[1], draw.weights[other])
+            span = (first, cut - 1) if early else (cut, events)
+            gain = trade_weights(records, draw, work, (c, other), span, hyper, free, further)
         changed = _propose(records, draw, work, c, first)
         also = _propose(records, draw, work, other, second) if other >= 0 else changed
         proposed = _mixed(draw, work, c, other)
-        if math.log(rng.random()) < proposed - current:
+        if math.log(rng.random()) < proposed - current + gain:
             current = proposed
             _accept(draw, work, c, first, changed)
             if other >= 0:
                 _accept(draw, work, other, second, also)
+        else:
+            draw.subtype_shares[c], draw.subtype_shares[other] = shares

@@ -6,8 +6,8 @@ Where the data hardly tell two subtypes or stages apart, Gibbs draws creep. Thes
 import math
 
 from anysampler import Array, Rng
-from anysampler_ebm.kernels.general.orders import log_total, pick
-from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill
+from anysampler_ebm.kernels.general.orders import log_total
+from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, pick
 from anysampler_ebm.kernels.state import inner, routine
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, Free, Further, Hyperparameters, Records
 
@@ -66,22 +66,21 @@ def move_shares(
     subtypes, events = draw.sequence.shape
     if further.subtype_shares:
         _move_subtype_shares(draw, work, rng)
-    terms, room, even = work.terms[subtypes], work.totals[1], (hyper.concentration, hyper.concentration)
-    for k in range(events + 1):
-        fill(terms[k], 0.0)
-        for c in range(subtypes):
-            add(terms[k], draw.subtype_shares[c], work.terms[c, k])
+    room, even = work.totals[1], (hyper.concentration, hyper.concentration)
     for kind in range(3):
         first, last, followers = records.bounds[kind], records.bounds[kind + 1], 0
-        shares, weights = draw.shares[kind], draw.weights[kind]
-        totals, at_zero, past_zero = (
-            work.totals[0, first:last],
-            terms[0, first:last],
-            work.by_record[0, first:last],
-        )
+        shares, totals = draw.shares[kind], work.totals[0, first:last]
+        at_zero, past_zero = work.by_record[0, first:last], work.by_record[1, first:last]
+        fill(at_zero, 0.0)
         fill(past_zero, 0.0)
-        for k in range(events):
-            add(past_zero, weights[k], terms[k + 1, first:last])
+        for c in range(subtypes):
+            add(at_zero, draw.subtype_shares[c], work.terms[c, 0, first:last])
+            for k in range(events):
+                add(
+                    past_zero,
+                    draw.subtype_shares[c] * draw.weights[c, kind, k],
+                    work.terms[c, k + 1, first:last],
+                )
         fill(totals, 0.0)
         add(totals, shares[AT_ZERO], at_zero)
         add(totals, shares[PAST_ZERO], past_zero)
@@ -92,10 +91,10 @@ def move_shares(
         for each in range(3):
             if hyper.owners[each] == kind:
                 followers += records.bounds[each + 1] - records.bounds[each]
-        scale = shares[PAST_ZERO]
-        if free.weights[kind] and followers == last - first > 0 and scale > 1e-100:
-            for k in range(events - 1):
-                one, other = terms[k + 1, first:last], terms[k + 2, first:last]
+        for c in range(subtypes if free.weights[kind] and followers == last - first > 0 else 0):
+            weights, scale = draw.weights[c, kind], draw.subtype_shares[c] * shares[PAST_ZERO]
+            for k in range(events - 1 if scale > 1e-100 else 0):
+                one, other = work.terms[c, k + 1, first:last], work.terms[c, k + 2, first:last]
                 a, b = _divide(
                     (scale * weights[k], scale * weights[k + 1]), even, one, other, totals, room, rng
                 )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anysampler import Array
+from anysampler import Array, Rng
 from anysampler_ebm.kernels.state import entry, inner
 from anysampler_ebm.layout import KernelParams, Records
 
@@ -24,7 +24,7 @@ class Work(NamedTuple):
     logs: Array
     """(C + 2, N + 1, R) each record's log density at each stage."""
     terms: Array
-    """(C + 2, N + 1, J) each participant's density by their first stage, over exp(`reference`)."""
+    """(C + 2, N + 1, R) the density of a record and those after it, by its stage, over a `reference`."""
     reference: Array
     sums: Array
     """(C + 2, J) the terms, summed under the stages' prior."""
@@ -32,10 +32,14 @@ class Work(NamedTuple):
     """(2, J) the sums, summed under the subtypes' shares; and the same for a proposal."""
     subtype: Array
     stage: Array
-    advance: Array
-    """(R,) how many stages a record is past its participant's first, were there no last stage."""
+    steps: Array
+    """(2, N + 1, R - J) for `Records.later`, the chances of advancing exactly and at least so many stages."""
+    reach: Array
+    """(2, N + 1, R - J) their densities by their own stage, and by the stage of the visit before."""
     counts: Array
-    """(3, N + 1) how many of each kind of participant start at each stage."""
+    """(2 C, 3, N + 1) how many of each subtype and kind start at each stage; then the same for a proposal."""
+    weights: Array
+    """(2, 3, N) the weights of the spare subtypes."""
     proposed: Array
     """(2, N) sequences."""
     by_record: Array
@@ -53,14 +57,16 @@ class Work(NamedTuple):
             np.empty((events + markers, count)),
             np.empty((*stages, markers)),
             np.empty((*stages, count)),
-            np.empty((*stages, people)),
-            np.empty(people),
+            np.empty((*stages, count)),
+            np.empty(count),
             np.empty((subtypes + 2, people)),
             np.empty((2, people)),
             np.zeros(count, np.int64),
             np.zeros(count, np.int64),
-            np.zeros(count, np.int64),
-            np.empty((3, events + 1)),
+            np.empty((2, events + 1, count - people)),
+            np.empty((2, events + 1, count - people)),
+            np.empty((2 * subtypes, 3, events + 1)),
+            np.empty((2, 3, events)),
             np.empty((2, events), np.int64),
             np.empty((3, count)),
             np.empty((4, max(events + 1, subtypes))),
@@ -69,7 +75,7 @@ class Work(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """One row of `KernelParams`, which moves change in place, and the `counts` of `Work`."""
+    """One row of `KernelParams`, which moves change in place."""
 
     sequence: Array
     normals: Array
@@ -79,11 +85,10 @@ class Draw(NamedTuple):
     chances: Array
     effects: Array
     rates: Array
-    counts: Array
 
 
 @entry
-def one_draw(draws: KernelParams, i: int, work: Work) -> Draw:
+def one_draw(draws: KernelParams, i: int) -> Draw:
     """Not `inner`, since arrays that are returned need their reference counts."""
     return Draw(
         draws.sequence[i],
@@ -94,8 +99,12 @@ def one_draw(draws: KernelParams, i: int, work: Work) -> Draw:
         draws.chances[i],
         draws.effects[i],
         draws.rates[i],
-        work.counts,
     )
+
+
+@inner
+def pick(count: int, rng: Rng) -> int:
+    return int(rng.random() * count)
 
 
 @inner
@@ -114,3 +123,11 @@ def copy(out: Array, values: Array) -> None:
 def add(out: Array, factor: float, values: Array) -> None:
     for j in range(len(out)):
         out[j] += factor * values[j]
+
+
+@inner
+def move_event(sequence: Array, at: int, to: int) -> None:
+    own, step = sequence[at], 1 if to > at else -1
+    for k in range(at, to, step):
+        sequence[k] = sequence[k + step]
+    sequence[to] = own

@@ -2,7 +2,6 @@
 
 from anysampler import Rng
 from anysampler_ebm.kernels.general.biomarkers import (
-    draw_dirichlet,
     draw_distributions,
     fill_levels,
     fill_logs,
@@ -11,9 +10,10 @@ from anysampler_ebm.kernels.general.likelihood import weigh
 from anysampler_ebm.kernels.general.orders import move_orders
 from anysampler_ebm.kernels.general.shares import move_shares
 from anysampler_ebm.kernels.general.state import Draw, Work, fill, one_draw
-from anysampler_ebm.kernels.general.visits import draw_visits, fold_visits
+from anysampler_ebm.kernels.general.visits import draw_visits, fill_steps, fold_visits
+from anysampler_ebm.kernels.general.weak_event import count_stages
 from anysampler_ebm.kernels.stages import draw_weights
-from anysampler_ebm.kernels.state import entry, routine
+from anysampler_ebm.kernels.state import draw_dirichlet, entry, routine
 from anysampler_ebm.layout import Free, Further, Hyperparameters, KernelParams, Records
 
 
@@ -35,11 +35,9 @@ def _draw_first_stages(work: Work, subtypes: int, rng: Rng) -> None:
 def _draw_shares(
     records: Records, draw: Draw, work: Work, hyper: Hyperparameters, free: Free, further: Further, rng: Rng
 ) -> None:
-    for kind in range(3):
-        fill(work.counts[kind], 0.0)
-        for j in range(records.bounds[kind], records.bounds[kind + 1]):
-            work.counts[kind, work.stage[j]] += 1
-    draw_weights(records, draw, hyper, free, rng)
+    counts = work.counts[: len(draw.sequence)]
+    count_stages(records, work, counts)
+    draw_weights(counts, draw.shares, draw.weights, hyper, free, rng)
     if further.subtype_shares:
         fill(draw.subtype_shares, 1.0)
         for j in range(records.bounds[3]):
@@ -60,17 +58,18 @@ def sweep(
 ) -> None:
     """Advance every draw in place."""
     for i in range(len(draws.sequence)):
-        draw = one_draw(draws, i, work)
+        draw = one_draw(draws, i)
         for done in range(sweeps + 1):
             if done:
                 fold_visits(records, draw, work)
                 weigh(records, draw, work)
                 _draw_first_stages(work, len(draw.sequence), rng)
                 draw_visits(records, draw, work, further, rng)
-                _draw_shares(records, draw, work, hyper, free, further, rng)
                 draw_distributions(records, draw, work, hyper, free, further, rng)
+                _draw_shares(records, draw, work, hyper, free, further, rng)
+            fill_steps(records, draw, work)
             fill_levels(records, draw, work)
             fill_logs(records, draw, work, done > 0)
             if done:
-                move_orders(records, draw, work, free.order, rng)
+                move_orders(records, draw, work, hyper, free, further, rng)
                 move_shares(records, draw, work, hyper, free, further, rng)
