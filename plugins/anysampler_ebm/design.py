@@ -74,6 +74,11 @@ class Design:
         return [str(c + 1) for c in range(self.subtypes)]
 
     @property
+    def weighed_apart(self) -> list[str]:
+        """A name for each row of stage weights. Z-scores tell stages apart too little to learn a row each."""
+        return self.subtype_names[: 1 if self.zscores else None]
+
+    @property
     def has_levels(self) -> bool:
         return len(self.mixtures) < len(self.markers)
 
@@ -155,7 +160,7 @@ class Design:
         return KernelParams(
             np.ascontiguousarray(self.owner[self.positions(p).argsort(axis=2)]),
             normals,
-            *stage_priors.to_arrays(self.stage_prior, p, self.subtypes, self.events, pooled),
+            *stage_priors.to_arrays(self.stage_prior, p, len(self.weighed_apart), self.events, pooled),
             np.array(p.get("subtype_shares", np.ones((batch, 1))), float, order="C"),
             chances,
             effects,

@@ -71,7 +71,10 @@ class KernelParams(NamedTuple):
     shares: Array
     """By kind of participant, the chances of being `AT_ZERO` and `PAST_ZERO`."""
     weights: Array
-    """By subtype and kind of participant, the chances of stages 1 to N for someone past stage 0."""
+    """By subtype and kind of participant, the chances of stages 1 to N for someone past stage 0.
+
+    Subtypes that share their weights have one row between them.
+    """
     subtype_shares: Array
     chances: Array
     """By biomarker, an ordinal one's level, and the score that is observed."""

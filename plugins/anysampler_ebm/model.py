@@ -71,7 +71,7 @@ class EventBased(Specification):
         priors |= stage_priors.priors(
             self._stage_parameters(own.cohort),
             self._concentration(design),
-            design.subtype_names,
+            design.weighed_apart,
             design.events,
         )
         return priors | design.further_priors()
@@ -139,7 +139,8 @@ class EventBased(Specification):
         """Fixed values that differ between the subtypes say which is which."""
         if self.subtypes == 1 or "order" in self.fixed_names:
             return {}
-        count, names = len(p["order"]), ("order", "subtype_shares", *stage_priors.WEIGHTS)
+        count, apart = len(p["order"]), len(standardised_in(data).design.weighed_apart) > 1
+        names = ["order", "subtype_shares", *(stage_priors.WEIGHTS if apart else ())]
         parts = {name: p[name].reshape(count, self.subtypes, -1) for name in names if name in p}
         if any(np.ptp(x, axis=1).any() for name, x in parts.items() if name in self.fixed_names):
             return {}

@@ -38,7 +38,7 @@ def _courses(data: Standardised, draws: KernelParams, rng: Rng) -> tuple[Array, 
     cohort, people = data.cohort, data.cohort.people
     subtypes = choose(draws.subtype_shares[:, None].repeat(people, axis=1), rng)
     batch, kinds = np.arange(len(subtypes))[:, None], cohort.kinds[:people]
-    shares, weights = draws.shares[:, kinds], draws.weights[batch, subtypes, kinds]
+    shares, weights = draws.shares[:, kinds], draws.weights[batch, subtypes % draws.weights.shape[1], kinds]
     stages = choose(np.dstack([shares[:, :, AT_ZERO], shares[:, :, PAST_ZERO, None] * weights]), rng)
     subtypes, stages = subtypes[:, cohort.person], stages[:, cohort.person]
     if people < len(cohort.person):

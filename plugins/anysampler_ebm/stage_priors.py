@@ -1,7 +1,7 @@
 """How likely each stage is, given a participant's label.
 
-Each kind of participant has a share at stage 0, and in each subtype weights that divide the rest among stages
-1 to N. A choice of `stage_prior` says which of these are parameters, and what the others are.
+Each kind of participant has a share at stage 0, and weights that divide the rest among stages 1 to N, perhaps
+for each subtype. A choice of `stage_prior` says which of these are parameters, and what the others are.
 """
 
 from collections.abc import Collection, Sequence

@@ -253,7 +253,10 @@ def test_the_diagram_is_readable_at_40_events_and_5_subtypes(levels):
     orders = [rng.permutation([*markers] * len(levels)).tolist() for _ in range(5)]
     fixed |= {"order": [labelled(it, markers) for it in orders], "subtype_shares": [0.2] * 5}
     table = simulated(markers, orders, [0.2] * 5, 20)
-    figure = fit(table, options | {"subtypes": 5, "stage_prior": "uniform"}, fixed=fixed).plot("order")
+    result = fit(table, options | {"subtypes": 5, "stage_prior": "uniform"}, fixed=fixed)
+    stages, figure = result.plot("stages"), result.plot("order")
+    stages.draw_without_rendering()
+    assert stages.legends[0].get_window_extent().width < stages.bbox.width
     figure.draw_without_rendering()
     assert figure.axes[0].images[0].get_array()[0, 0].tolist() == [1, 0, 0]
     for texts in (figure.axes[0].get_yticklabels(), figure.axes[-1].get_xticklabels()):

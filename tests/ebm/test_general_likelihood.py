@@ -32,11 +32,16 @@ def test_the_reference_values(markers, order, values, expected):
     np.testing.assert_allclose(probabilities * np.exp(result.fit.log_evidence), expected, rtol=1e-11)
 
 
-@pytest.mark.parametrize("outliers", [0, 0.05])
+@pytest.mark.parametrize(
+    ("outliers", "gradual"),
+    [(0, ("zscore", [1, 2.5], 4)), (0.05, ("zscore", [1, 2.5], 4)), (0.05, ("ordinal", Q))],
+)
 @pytest.mark.parametrize("stage_prior", ["by_label", "uniform"])
-def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, stage_prior):
-    markers = {"z": ("zscore", [1, 2.5], 4), "m": ("mixture", -2, 1.5, 0, 0.7), "o": ("ordinal", Q)}
+def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, gradual, stage_prior):
+    markers = {"z": gradual, "m": ("mixture", -2, 1.5, 0, 0.7), "o": ("ordinal", Q)}
     orders, shares, effects = ["zmozo", "oozzm"], [0.3, 0.7], {"z": 0.2, "m": -0.1}
+    apart = gradual[0] == "ordinal"
+    effects = {"m": -0.1} if apart else effects
     table, rng = (
         simulated(markers, orders, shares, 8, visits=3).drop(index=[1, 2, 7]),
         np.random.default_rng(0),
@@ -52,7 +57,10 @@ def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, st
             "unaffected_share": 0.1,
             "healthy_share": 0.4,
         }
-        p |= {f"{it}_weights": rng.dirichlet([1] * 5, 2) for it in ("stage", "preclinical", "unlabelled")}
+        p |= {
+            f"{it}_weights": rng.dirichlet([1] * 5, 2 if apart else None)
+            for it in ("stage", "preclinical", "unlabelled")
+        }
     options, fixed = stated(markers)
     fixed |= p | {"order": [labelled(it, markers) for it in orders], "subtype_shares": shares}
     options |= {"subtypes": 2, "covariates": ["age"], "covariate_scales": {"age": [0, 3]}}
@@ -65,7 +73,7 @@ def test_everything_at_once_matches_the_sum_over_subtypes_and_paths(outliers, st
         rates = np.where(own.diseased[1:] == 0, p.get("preclinical_rate", 0), p["rate"])
         joint = np.zeros((len(own), 2, 6))
         for c, order in enumerate(orders):
-            weights = {name: x[c] for name, x in p.items() if name.endswith("weights")}
+            weights = {name: x[c] for name, x in p.items() if apart and name.endswith("weights")}
             first = stage_chances(own.diseased.iloc[0], p | weights | {"order": order}, stage_prior)
             stages, chances = paths(
                 densities(own, markers, order, outliers, effects), own.visit, first, rates

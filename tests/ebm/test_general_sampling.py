@@ -112,9 +112,24 @@ def drift(markers, options, fixed, visits, steps, sampled_with={}):  # noqa: B00
         (MIXED, {"subtypes": 2, "outliers": 0.1}, {"preclinical_share": 0.5}, 3),
         (MIXED, {"stage_prior": "dirichlet", "outliers": 0}, {"q_o": Q}, 2),
         ({"m": MIXTURE, "n": MIXTURE, "o": ORDINAL}, {"subtypes": 2, "stage_prior": "dirichlet"}, {}, 1),
+        (
+            {"m": MIXTURE, "n": MIXTURE, "o": ORDINAL, "p": ORDINAL},
+            {"subtypes": 2},
+            {"preclinical_share": 0.5},
+            2,
+        ),
         (dict.fromkeys("abcd", MIXTURE), {"subtypes": 2}, {"stage_weights": [0.1, 0.5, 0.1, 0.3]}, 1),
     ],
-    ids=["subtypes", "covariates", "mixed kinds", "visits", "the healthy held", "jumps", "fixed weights"],
+    ids=[
+        "subtypes",
+        "covariates",
+        "mixed kinds",
+        "visits",
+        "the healthy held",
+        "jumps",
+        "crossings",
+        "fixed weights",
+    ],
 )
 def test_the_update_passes_gewekes_test(markers, options, fixed, visits):
     assert drift(markers, options, fixed, visits, 2500) < 4.5

@@ -42,7 +42,7 @@ def by_group(fit: Posterior, figure: Figure) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(21, integer=True, steps=[1, 2, 5, 10]))
     rows[-1].set(xlabel="stage", xlim=(-0.6, len(stages) - 0.4))
     figure.supylabel("share of the group")
-    figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
 
 
 def paths(fit: Posterior, figure: Figure) -> None:

@@ -77,7 +77,7 @@ def trade_weights(
     """
     (low, high), leader, shares = span, _leader(records, draw, hyper), draw.subtype_shares
     growth, result = 1.0, 0.0
-    if low == high:
+    if low == high or len(draw.weights) == 1:
         return result
     if further.subtype_shares and free.weights[leader]:
         one, other = draw.weights[pair[0], leader, low:high], draw.weights[pair[1], leader, low:high]

@@ -6,7 +6,7 @@ import numpy as np
 
 from anysampler import Array, vector_exp
 from anysampler_ebm.kernels.general.biomarkers import fill_levels, fill_logs
-from anysampler_ebm.kernels.general.state import Draw, Work, fill, one_draw
+from anysampler_ebm.kernels.general.state import Draw, Work, fill, one_draw, row_of
 from anysampler_ebm.kernels.general.visits import fill_steps, fold_visits, follow_visits
 from anysampler_ebm.kernels.state import entry, inner, routine
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, KernelParams, Records
@@ -27,7 +27,9 @@ def weigh(records: Records, draw: Draw, work: Work) -> None:
         for k in range(work.logs.shape[1]):
             for kind in range(3):
                 first, last = records.bounds[kind], records.bounds[kind + 1]
-                prior = math.log(draw.subtype_shares[c] * stage_chance(draw, draw.weights[c], kind, k))
+                prior = math.log(
+                    draw.subtype_shares[c] * stage_chance(draw, draw.weights[row_of(draw, c)], kind, k)
+                )
                 out, logs, own = work.terms[c, k, first:last], work.logs[c, k, first:last], top[first:last]
                 for j in range(len(out)):
                     out[j] = logs[j] + prior

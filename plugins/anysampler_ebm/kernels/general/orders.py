@@ -12,7 +12,7 @@ from anysampler import Array, Rng, vector_exp
 from anysampler_ebm.kernels.general.biomarkers import add_change, fill_progress
 from anysampler_ebm.kernels.general.crossing import cross, trade_weights
 from anysampler_ebm.kernels.general.likelihood import stage_chance
-from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, move_event, pick
+from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, move_event, pick, row_of
 from anysampler_ebm.kernels.general.visits import multiply_visits, step
 from anysampler_ebm.kernels.likelihood import FLOOR, log_product
 from anysampler_ebm.kernels.state import inner, routine
@@ -45,7 +45,7 @@ def _fill_terms(
             gain = logs[r] - reference[r]
             row[r] = vector_exp(gain if gain < _MOST_GAIN else _MOST_GAIN)
     multiply_visits(records, work, work.terms[slot])
-    weights = draw.weights[c] if slot == c else work.weights[slot - len(draw.sequence)]
+    weights = draw.weights[row_of(draw, c)] if slot == c else work.weights[slot - len(draw.sequence)]
     fill(work.sums[slot], 0.0)
     for k in range(last + 1):
         row = work.terms[slot if start <= k <= end else c, k]
@@ -97,7 +97,7 @@ def _accept(draw: Draw, work: Work, c: int, which: int, changed: tuple[int, int,
     slot, (start, end, low, high) = len(draw.sequence) + which, changed
     copy(draw.sequence[c], work.proposed[which])
     copy(work.sums[c], work.sums[slot])
-    _copy_weights(draw.weights[c], work.weights[which])
+    _copy_weights(draw.weights[row_of(draw, c)], work.weights[which])
     for k in range(start, end + 1):
         copy(work.terms[c, k], work.terms[slot, k])
         if low <= k <= high:
@@ -152,9 +152,9 @@ def move_orders(
         if not usable:
             continue
         shares, gain = (draw.subtype_shares[c], draw.subtype_shares[other]), 0.0
-        _copy_weights(work.weights[0], draw.weights[c])
+        _copy_weights(work.weights[0], draw.weights[row_of(draw, c)])
         if other >= 0:
-            _copy_weights(work.weights[1], draw.weights[other])
+            _copy_weights(work.weights[1], draw.weights[row_of(draw, other)])
             span = (first, cut - 1) if early else (cut, events)
             gain = trade_weights(records, draw, work, (c, other), span, hyper, free, further)
         changed = _propose(records, draw, work, c, first)

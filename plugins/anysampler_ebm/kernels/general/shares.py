@@ -7,7 +7,7 @@ import math
 
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.general.orders import log_total
-from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, pick
+from anysampler_ebm.kernels.general.state import Draw, Work, add, copy, fill, pick, row_of
 from anysampler_ebm.kernels.state import inner, routine
 from anysampler_ebm.layout import AT_ZERO, PAST_ZERO, Free, Further, Hyperparameters, Records
 
@@ -66,6 +66,11 @@ def move_shares(
     subtypes, events = draw.sequence.shape
     if further.subtype_shares:
         _move_subtype_shares(draw, work, rng)
+    shared = len(draw.weights) < subtypes
+    for k in range(events + 1 if shared else 0):
+        fill(work.terms[subtypes, k], 0.0)
+        for c in range(subtypes):
+            add(work.terms[subtypes, k], draw.subtype_shares[c], work.terms[c, k])
     room, even = work.totals[1], (hyper.concentration, hyper.concentration)
     for kind in range(3):
         first, last, followers = records.bounds[kind], records.bounds[kind + 1], 0
@@ -78,7 +83,7 @@ def move_shares(
             for k in range(events):
                 add(
                     past_zero,
-                    draw.subtype_shares[c] * draw.weights[c, kind, k],
+                    draw.subtype_shares[c] * draw.weights[row_of(draw, c), kind, k],
                     work.terms[c, k + 1, first:last],
                 )
         fill(totals, 0.0)
@@ -91,10 +96,11 @@ def move_shares(
         for each in range(3):
             if hyper.owners[each] == kind:
                 followers += records.bounds[each + 1] - records.bounds[each]
-        for c in range(subtypes if free.weights[kind] and followers == last - first > 0 else 0):
-            weights, scale = draw.weights[c, kind], draw.subtype_shares[c] * shares[PAST_ZERO]
+        for c in range(len(draw.weights) if free.weights[kind] and followers == last - first > 0 else 0):
+            weights, terms = draw.weights[c, kind], work.terms[subtypes if shared else c]
+            scale = (1.0 if shared else draw.subtype_shares[c]) * shares[PAST_ZERO]
             for k in range(events - 1 if scale > 1e-100 else 0):
-                one, other = work.terms[c, k + 1, first:last], work.terms[c, k + 2, first:last]
+                one, other = terms[k + 1, first:last], terms[k + 2, first:last]
                 a, b = _divide(
                     (scale * weights[k], scale * weights[k + 1]), even, one, other, totals, room, rng
                 )

@@ -108,6 +108,12 @@ def pick(count: int, rng: Rng) -> int:
 
 
 @inner
+def row_of(draw: Draw, c: int) -> int:
+    """Which of the `weights` are a subtype's."""
+    return c if len(draw.weights) > 1 else 0
+
+
+@inner
 def fill(out: Array, value: float) -> None:
     for j in range(len(out)):
         out[j] = value

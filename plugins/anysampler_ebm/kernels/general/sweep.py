@@ -35,7 +35,7 @@ def _draw_first_stages(work: Work, subtypes: int, rng: Rng) -> None:
 def _draw_shares(
     records: Records, draw: Draw, work: Work, hyper: Hyperparameters, free: Free, further: Further, rng: Rng
 ) -> None:
-    counts = work.counts[: len(draw.sequence)]
+    counts = work.counts[: len(draw.weights)]
     count_stages(records, work, counts)
     draw_weights(counts, draw.shares, draw.weights, hyper, free, rng)
     if further.subtype_shares:

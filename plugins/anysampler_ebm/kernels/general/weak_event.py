@@ -34,7 +34,7 @@ def count_stages(records: Records, work: Work, counts: Array) -> None:
         for c in range(len(counts)):
             fill(counts[c, kind], 0.0)
         for j in range(records.bounds[kind], records.bounds[kind + 1]):
-            counts[work.subtype[j], kind, work.stage[j]] += 1
+            counts[work.subtype[j] if len(counts) > 1 else 0, kind, work.stage[j]] += 1
 
 
 @inner
