@@ -83,7 +83,7 @@ REFUSALS = [
     ("g,y\na,1\nb,2", {"where": {"g": "a", "y": 2}}, "no row meets all"),
     ("g,y\nЃ,1".encode("cp1251"), {}, "name its encoding"),
     ("y\n1", {"encoding": "utf-9"}, "cannot be read with encoding = 'utf-9'"),
-    (gzip.compress(b"y\n1"), {}, "this is compressed"),
+    (gzip.compress(b"y\n1", mtime=0), {}, "this is compressed"),
     (b"PK\x03\x04 cut short", {}, "cannot be read as a workbook"),
 ]
 
