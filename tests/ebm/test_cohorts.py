@@ -12,6 +12,7 @@ from support import EXAMPLES, problem_of
 import anysampler
 from anysampler import InputError
 from anysampler_ebm import EventBased
+from anysampler_ebm.relabelling import relabelling
 
 STRONG, ZSCORE = ("mixture", 3.5, 1, 0, 1), ("zscore", [1, 2, 3], 5)
 FIVE, ORDERS = dict.fromkeys("abcde", STRONG), ["abcde", "edcba"]
@@ -50,6 +51,14 @@ def test_subtypes_are_found_and_numbered_by_falling_share(subtyped):
     assert list(stages)[:5] == ["participant", "subtype", "p_subtype1", "p_subtype2", "stage"]
     assert (stages.subtype == 3 - TWO_SUBTYPES.subtype)[telling].mean() > 0.95
     np.testing.assert_allclose((subtyped.draws["subtype"] == 1).mean(axis=0), stages.p_subtype1, atol=0.1)
+
+
+def test_subtypes_that_cross_are_told_apart_where_they_differ_most_whichever_draw_comes_last():
+    beginnings, ends = np.array([[0, 1, 2, 3], [3, 2, 1, 0]]), np.array([[4, 5, 6, 7], [7, 6, 4, 5]])
+    joins = [np.hstack([beginnings, it]) for it in (ends, ends[::-1])]
+    positions = np.array([*joins * 45, np.hstack([beginnings[[0, 0]], ends])])
+    first = relabelling(positions, np.full((91, 2), 0.5))[:90, 0]
+    assert len(np.unique(positions[range(90), first, :4], axis=0)) == 1
 
 
 @pytest.mark.parametrize(("comparison", "missed"), [({}, False), ({"metric": "log_evidence"}, True)])

@@ -82,6 +82,7 @@ def test_a_posterior_with_more_modes_than_searches_is_not_ok(sampler):
     ("size", "width", "centre", "sd", "least"),
     [
         pytest.param(1, 1, 2, 0.0007, 20, id="between the points of a random screen"),
+        pytest.param(2, 1, -0.5, 0.01, 16, id="among the draws, and a hundredth as wide"),
         pytest.param(2, 1, 10, 0.1, 20, id="far out in the prior"),
         pytest.param(20, 1, 2, 0.75, 16, id="broad, in many dimensions"),
         pytest.param(12, 0.1, [2] + [-2] * 11, [0.002] + [0.1] * 11, 16, id="along one axis of many"),

@@ -107,8 +107,9 @@ def _fit_all(
                     paused.pop(index, None)
                     continue
                 paused[index] = result
-                if time.monotonic() - saved.setdefault(index, time.monotonic() - 1) >= _BETWEEN_CHECKPOINTS:
-                    saved[index] = time.monotonic()
+                now = time.monotonic()
+                if now - saved.setdefault(index, now - 1 - result.seconds) >= _BETWEEN_CHECKPOINTS:
+                    saved[index] = now
                     if store and storable(result.state):
                         records.append(("checkpoint", index, vars(result)))
                     elif store:

@@ -2,6 +2,7 @@
 
 1. Screen points along rays that lead out from the draws, to the prior and to their own surroundings. Where
    the density rises again, a ray may have entered another mode's basin, which is far wider than its bulk.
+   A spike among the draws has no basin, so their own region is screened point by point.
 2. Climb from the best of those, dropping the least promising at each step. Most walk back to the draws.
 3. Spread a cloud over the other summits, fit a mixture to it, and weigh it by importance sampling.
 """
@@ -21,13 +22,15 @@ Density: TypeAlias = Callable[[Array], Array]
 
 MOST_FINDS = 4
 _ALONG_A_RAY = np.geomspace(0.6, 1.05, 5)
-_RAYS = (1000, 1800, 2400, 2400, 3200, 3200, 3200, 1600)
+_RAYS = (1800, 1800, 2400, 2400, 3200, 3200, 3200, 1600)
 """To the prior, in 1, 2, ... dimensions. In many, a narrow basin is out of reach at any cost."""
 _SLOW_FALL = 0.2
 """There even a broad one seldom makes a ray rise, but it slows the fall, which for a normal is 0.32."""
 _PASSES = ((1, 1), (8, 80))
 """How many times the usual number of rays to screen, to the prior and around the draws. The second pass is
 made only if the first shows a rugged surface, which is apt to hide more."""
+_AMONG_THE_DRAWS, _REACH = (0.5, 3, 2.5, 2, 1.5), 3.0
+"""Points for each of those rays, in 1, 2, ... dimensions, and the sds that they span."""
 _SCREENED_FOR_A_LEAD, _FINALISTS, _SURVIVING = 200, 16, 0.7
 _TRIES, _MOST_STEPS = 12, 25
 _MOST_DRAWS, _CLOUD, _SPREADING_STEPS, _WEIGHED = 4000, 200, 50, 2000
@@ -93,8 +96,11 @@ def search(
     # The highest draws could be strays in the very mode that is sought.
     order = np.argsort(heights)
     typical, hints = z[order[len(z) // 2]], (*hints, z[order[-_FINALISTS:]])
+    rays = rays or _RAYS[min(d, len(_RAYS)) - 1]
+    if d <= len(_AMONG_THE_DRAWS):
+        hints += (_spikes(known, z, int(rays * _AMONG_THE_DRAWS[d - 1]), rng),)
     for to_prior, around in _PASSES:
-        wide = space.unconstrain(space.sample(rng, to_prior * (rays or _RAYS[min(d, len(_RAYS)) - 1])), rng)
+        wide = space.unconstrain(space.sample(rng, to_prior * rays), rng)
         starts = z[rng.integers(len(z), size=around * 100 * min(d, 4))]
         steps = rng.normal(0, known.sd, starts.shape) * rng.uniform(2, 4.5, (len(starts), 1))
         near = starts + _few(starts.shape, 1.5, rng) * steps
@@ -138,6 +144,19 @@ def _evenly(z: Array, rng: Rng) -> Array:
     shares = np.outer([1 / len(z), *np.sqrt([2, 3])][:d], range(len(z))) + rng.random((d, 1))
     quantiles, levels = np.sort(z, axis=0)[spaced(len(z), 100)].T, np.linspace(0, 1, 100)
     return np.column_stack([np.interp(at % 1, levels, it) for at, it in zip(shares, quantiles, strict=True)])
+
+
+def _spikes(known: Known, z: Array, count: int, rng: Rng) -> Array:
+    """The most surprising of some points in the draws' own region, which are even in a few dimensions."""
+    if (d := z.shape[1]) > 3:
+        steps = rng.standard_normal((count, d))
+    else:
+        cube = _evenly(np.linspace([-_REACH] * d, _REACH, count * (d + 1) // 2), rng)
+        steps = cube[np.square(cube).sum(axis=1) <= _REACH**2]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(z.T)))
+    points = known.centre + steps @ (axes * np.sqrt(variances.clip(0))).T
+    surprise = known.judge(points, *known.problem.log_densities(points))[0]
+    return points[np.argsort(-surprise)[:_FINALISTS]]
 
 
 def _leads(known: Known, starts: Array, ends: Array, fall: float = 0) -> Array:

@@ -78,8 +78,8 @@ class Tempering:
         now = Population(**state)
         if len(now.z) < self.particles:
             return self._populate(problem, now, rng)._asdict()
-        if self.short_cut and not now.beta:
-            now = self._cut_short(problem, now, rng)
+        if self.short_cut and not now.beta and (now := self._cut_short(problem, now, rng)).beta:
+            return now._asdict()
         if self._stage_is_over(now):
             now = self._heat(now, rng)
         elif now.moves:
