@@ -1,6 +1,11 @@
 import numpy as np
+from scipy.special import softmax
 
 from anysampler import Model, Normal, Uniform
+
+GAPS = np.geomspace(0.01, 0.6, 20)
+"""Guesses at the seconds between the delay and the fastest response."""
+POWER, EARLY, LATE = 0.7, 0.094, 4.0
 
 
 class Diffusion(Model):
@@ -15,7 +20,8 @@ class Diffusion(Model):
     def prepare(self, table):
         stimuli, index = np.unique(table["stim"], return_inverse=True)
         means = np.eye(len(stimuli))[index] / np.bincount(index)
-        return {"stimuli": list(stimuli), "index": index, "means": means}
+        shares = np.bincount(index)[:, None] / len(index)
+        return {"stimuli": list(stimuli), "index": index, "means": means, "shares": shares}
 
     def priors(self, data):
         return {
@@ -31,10 +37,32 @@ class Diffusion(Model):
         return {"response": upper, "rt": p["delay"] + time * half**2}
 
     def summaries(self, y, data):
-        """Each stimulus's choices and mean time; the fastest time; and how closely the rest follow it."""
-        fastest = y["rt"].min(axis=1, keepdims=True)
-        crowding = [np.mean(1 / (y["rt"] - fastest + it), axis=1, keepdims=True) for it in (0.05, 0.2)]
-        return np.hstack([y["response"] @ data["means"], y["rt"] @ data["means"], fastest, *crowding])
+        """A rough estimate of each parameter, averaged over guesses at the delay by how well they fit.
+
+        Real people depart from the model. Summaries that outnumber the parameters then disagree, as no
+        simulation's do, and the fit ends unconverged.
+        """
+        choices, times = (2 * y["response"] - 1) @ data["means"], y["rt"] @ data["means"]
+        delays = y["rt"].min(axis=1, keepdims=True) - GAPS[:, None, None]
+        fits, estimates = map(
+            np.array, zip(*(rough(y["rt"] - it, choices, times - it, data) for it in delays))
+        )
+        weights = softmax(fits + np.log(GAPS)[:, None, None], axis=0)
+        return np.sum(weights * np.concatenate([estimates, delays], axis=2), axis=0)
+
+
+def rough(taken, choices, times, data):
+    """The log likelihood, drifts and log boundary of a stand-in whose best fit has a closed form.
+
+    With no drift, `first_passage` gives times x, over the boundary squared, whose density is about
+    proportional to x^-POWER exp(-EARLY / x - LATE x).
+    """
+    early = EARLY * np.mean(1 / taken, axis=1, keepdims=True) - (choices**2 / times) @ data["shares"] / 8
+    early, late = np.maximum(early, 0.01), LATE * times @ data["shares"]
+    square = (POWER - 1 + np.sqrt((POWER - 1) ** 2 + 4 * early * late)) / (2 * early)
+    fit = (POWER - 1) * np.log(square) - early * square - late / square
+    fit = fit * taken.shape[1] - POWER * np.log(taken).sum(axis=1, keepdims=True)
+    return fit, np.hstack([np.sqrt(square) * choices / times / 2, np.log(square) / 2])
 
 
 def first_passage(drift, rng, step=0.25):

@@ -25,11 +25,11 @@ def shortfall(space: Space, draws: Draws, wanted: int) -> tuple[float, str]:
             nearness[agreement(x) >= AGREEMENT] = 1
         worst = int(nearness.argmin())
         if nearness[worst] < 1:
-            found = f"has ESS {ess[worst]:.0f} and R-hat {rhat[worst]:.3f}"
+            apart = "over 10" if rhat[worst] > 10 else f"{rhat[worst]:.3f}"
+            found = f"has ESS {ess[worst]:.0f} and R-hat {apart}"
             needed = f"where {wanted} and {RHAT} are needed. Raise `max_steps`, or try another sampler."
-            return float(
-                nearness[worst]
-            ), f"{names[worst]} {'never moved,' if np.isnan(ess[worst]) else found} {needed}"
+            fault = "never moved," if np.isnan(ess[worst]) else found
+            return float(nearness[worst]), f"{names[worst]} {fault} {needed}"
     return (0.95, draws.doubt) if draws.doubt else (1.0, "")
 
 
