@@ -1,6 +1,7 @@
 """Default fits of users' own models: their cost, and whether smc's draws are worth as many as it says.
 
 `--against FOLDER` also times another checkout, turn about with this one. `--spread` measures the ESS.
+Stan is timed too if CMDSTAN names its folder.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import user_models
-from measure import ENVIRONMENT, ROOT, table
+from measure import ENVIRONMENT, ROOT, peer, table
 
 SEEDS, SEEDS_FOR_SPREAD = 3, 30
 
@@ -70,6 +71,16 @@ def spread(name):
     return name, *(1 / np.mean(it.mean(axis=1).var(axis=0, ddof=1) / it.var(axis=(0, 1))) for it in events)
 
 
+def beside_stan(name):
+    inputs = getattr(user_models, name)(np.random.default_rng(0))[0].inputs()
+    stan = peer("stan_models.py", name=name, inputs=inputs)
+    seconds, fits = zip(*(fit(name, "smc", seed) for seed in range(SEEDS + 1)), strict=True)
+    draws = np.column_stack([fits[0].draws[it] for it in fits[0].fit.free])
+    ours, theirs = len(draws) / np.mean(seconds[1:]), min(stan["ESS_bulk"]) / stan["seconds"]
+    gap = np.abs((draws.mean(axis=0) - stan["Mean"]) / stan["StdDev"]).max()
+    return name, ours, theirs, ours / theirs, stan["compiling"], gap
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--against", nargs="*", default=[], metavar="FOLDER")
@@ -79,6 +90,11 @@ if __name__ == "__main__":
         rows = (spread(it.__name__) for it in user_models.MODELS)
         table("The ESS of 2,000 draws", ["model", "median", "5% tail", "95% tail"], rows)
         sys.exit()
+    if "CMDSTAN" in os.environ:
+        rows = [beside_stan(it.__name__) for it in user_models.MODELS]
+        mean = np.exp(np.log([it[1:] for it in rows]).mean(axis=0))
+        header = ["model", "our ESS a CPU second", "Stan's", "ratio", "its compiling", "gap of means, in sds"]
+        table("Beside Stan", header, [*rows, ("geometric mean", *mean)])
     checkouts = [Checkout(it) for it in (ROOT, *options.against)]
     header = [
         "model",

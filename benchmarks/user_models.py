@@ -1,5 +1,7 @@
 """Models as users write them, in plain numpy, each with simulated data. `default_fits.py` times them."""
 
+import inspect
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -19,6 +21,13 @@ def study(y, log_likelihood, **priors):
 
     class Users(Model):
         columns = {"y": float}
+
+        def inputs(self):
+            found = inspect.getclosurevars(log_likelihood).nonlocals
+            arrays = {name: np.array(it) for name, it in found.items() if not callable(it)}
+            return {name: it.tolist() for name, it in arrays.items()} | {
+                "y": np.ravel(found.get("y", y)).astype(float).tolist()
+            }
 
         def priors(self, data):
             return priors

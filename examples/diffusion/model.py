@@ -42,11 +42,12 @@ class Diffusion(Model):
         Real people depart from the model. Summaries that outnumber the parameters then disagree, as no
         simulation's do, and the fit ends unconverged.
         """
-        choices, times = (2 * y["response"] - 1) @ data["means"], y["rt"] @ data["means"]
+        # Half a trial keeps a drift from being exactly 0, which would be a spike for the network to learn.
+        choices = (2 * y["response"] - 1) @ data["means"] + data["means"].max(axis=0) / 2
+        times = y["rt"] @ data["means"]
         delays = y["rt"].min(axis=1, keepdims=True) - GAPS[:, None, None]
-        fits, estimates = map(
-            np.array, zip(*(rough(y["rt"] - it, choices, times - it, data) for it in delays))
-        )
+        guesses = [rough(y["rt"] - it, choices, times - it, data) for it in delays]
+        fits, estimates = map(np.array, zip(*guesses, strict=True))
         weights = softmax(fits + np.log(GAPS)[:, None, None], axis=0)
         return np.sum(weights * np.concatenate([estimates, delays], axis=2), axis=0)
 
