@@ -126,6 +126,16 @@ class Ordinal(Biomarker):
         apart = np.abs(np.arange(len(self.levels))[:, None] - np.arange(len(self.levels)))
         return np.select([apart == 0, apart == 1], [_OWN_SCORE, _NEXT_SCORE], _FAR_SCORE)
 
+    def misnamed(self, q: Array) -> str:
+        """A sentence on the first level whose likeliest score, over these draws, is a better one."""
+        chances = q.mean(axis=0).reshape(len(self.levels), -1)
+        for at in np.flatnonzero(chances.argmax(axis=1) < np.arange(len(chances)))[:1]:
+            return (
+                f"After the event {self.name}:{self.levels[at]:g}, only {chances[at, at:].sum():.0%} score "
+                f"that or worse, so it marks a rise in their share. Fix `{self.parameter}` to make it more."
+            )
+        return ""
+
     def standardise(self, values: Array) -> Array:
         return np.select([values == level for level in self.levels], range(len(self.levels)), np.nan)
 

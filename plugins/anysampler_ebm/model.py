@@ -174,13 +174,13 @@ class EventBased(Specification):
         return {"order": tables.order(own, p), "stages": tables.stages(own, p), **outliers}
 
     def remark(self, p: Params, data: Data, rng: Rng) -> str:
-        if (
-            self.subtypes > 1
-            or "order" in self.fixed_names
-            or not second_order.is_called_for(standardised_in(data), p, rng)
-        ):
-            return ""
-        return "The data call for more than one order. Sweep `subtypes`."
+        standardised = standardised_in(data)
+        learnt = (it for it in standardised.design.ordinals.values() if it.parameter not in self.fixed_names)
+        remarks = [it.misnamed(p[it.parameter]) for it in learnt]
+        alone = self.subtypes == 1 and "order" not in self.fixed_names
+        if alone and second_order.is_called_for(standardised, p, rng):
+            remarks.append("The data call for more than one order. Sweep `subtypes`.")
+        return " ".join(filter(None, remarks))
 
     def figures(self, study: Study) -> Mapping[str, Plot]:
         from anysampler_ebm.figures import figures

@@ -11,6 +11,7 @@ from support import EXAMPLES, problem_of
 
 import anysampler
 from anysampler import InputError
+from anysampler.report.catalogue import plots
 from anysampler_ebm import EventBased
 from anysampler_ebm.relabelling import relabelling
 
@@ -51,6 +52,21 @@ def test_subtypes_are_found_and_numbered_by_falling_share(subtyped):
     assert list(stages)[:5] == ["participant", "subtype", "p_subtype1", "p_subtype2", "stage"]
     assert (stages.subtype == 3 - TWO_SUBTYPES.subtype)[telling].mean() > 0.95
     np.testing.assert_allclose((subtyped.draws["subtype"] == 1).mean(axis=0), stages.p_subtype1, atol=0.1)
+
+
+@pytest.mark.parametrize(("after", "named"), [([0.7, 0.3], True), ([0.1, 0.9], False)])
+def test_an_event_after_which_most_still_score_normally_is_named(after, named):
+    table = simulated(FIVE | {"o": ("ordinal", [[0.98, 0.02], after])}, ["oabcde"], [1], 400)
+    found = fit(table, {"biomarkers": [*FIVE, "o"], "kind": {"o": "ordinal"}}, sampler=BRIEFLY).fit
+    assert ("After the event o:1, only 3" in found.message) == named
+
+
+def test_a_figure_of_one_fit_is_marked_only_by_that_fit():
+    sweep = {"sampler.max_steps": [20, 20_000]}
+    result = fit(TWO_SUBTYPES.query("subtype == 2"), {"biomarkers": list(FIVE)}, sweep=sweep)
+    assert [it.status for it in result.fits] == ["unconverged", "ok"]
+    marked = ["unconverged" in plots(result)[it].caption for it in ("order_1", "order_2", "orders")]
+    assert marked == [True, False, True]
 
 
 def test_subtypes_that_cross_are_told_apart_where_they_differ_most_whichever_draw_comes_last():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -54,6 +54,8 @@ class Plot:
 
     caption: str
     draw: Callable[[Figure], object]
+    fits: Sequence[Posterior] = field(default=(), repr=False)
+    """Those that it shows, if not all the study's. It is marked if any of them is unconverged."""
 
     def having(self, options: Mapping[str, Any]) -> Plot:
         arguments = inspect.signature(self.draw).parameters.values() if options else ()

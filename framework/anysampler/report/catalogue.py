@@ -161,7 +161,7 @@ class Catalogue:
         if not isinstance(plots, Mapping) or not all(isinstance(it, Plot) for it in plots.values()):
             raise ModelError("`figures` must return a dict of Plot(caption, draw) by name.")
         for name, plot in plots.items():
-            self._add("model", str(name), plot, study.fits)
+            self._add("model", str(name), plot, plot.fits or study.fits)
 
     def _add(
         self,

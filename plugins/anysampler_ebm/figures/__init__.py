@@ -19,12 +19,12 @@ def figures(study: Study) -> dict[str, Plot]:
     if len(single) > 1:
         caption = "Each event's position in each fit's consensus order."
         first = f" The first {_MOST_COMPARED} of {len(single):,} fits." * (len(single) > _MOST_COMPARED)
-        plots["orders"] = Plot(caption + first, partial(orders.compared, single[:_MOST_COMPARED]))
+        shown = single[:_MOST_COMPARED]
+        plots["orders"] = Plot(caption + first, partial(orders.compared, shown), shown)
     for number, fit in enumerate(fits[:_MOST_FITS], 1):
         suffix, which = (f"_{number}", f" For {title_of(fit)}.") if len(fits) > 1 else ("", "")
-        doubt = " This fit did not converge." * (fit.status == "unconverged")
         for name, caption, draw in _of_one_fit(fit):
-            plots[name + suffix] = Plot(caption + which + doubt, partial(draw, fit))
+            plots[name + suffix] = Plot(caption + which, partial(draw, fit), [fit])
     return plots
 
 
