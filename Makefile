@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PEERS_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
+BENCHMARKS := everything htw population beta_binomial default_fits two_moons emcee_overhead modes comparison ebm scale
 
 .PHONY: demo test bench
 
@@ -13,9 +14,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-bench: .venv/installed .venv-peers/installed
-	for name in htw beta_binomial two_moons emcee_overhead modes comparison population ebm scale everything; do \
-		OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py || exit; \
+bench: .venv/installed-dev .venv-peers/installed
+	for name in $(BENCHMARKS); do \
+		OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py $(if $(DATA),--data $(DATA)) || exit; \
 	done
 
 .venv-peers/installed: benchmarks/peers/requirements.txt

@@ -19,6 +19,7 @@ warnings.simplefilter("ignore", anysampler.UntrustedFit)
 RNG = np.random.default_rng(0)
 SCRATCH = Path(tempfile.mkdtemp())
 SECONDS = 8
+SAMPLERS = [it for it in registry().names("sampler") if it != "population"]
 
 
 def learner(stimuli, trials):
@@ -60,7 +61,7 @@ def pairings():
         yield (
             model.rpartition(":")[2],
             size,
-            *(timed(model, data, name) for name in registry().names("sampler")),
+            *(timed(model, data, name) for name in SAMPLERS),
         )
 
 
@@ -108,7 +109,9 @@ def growth():
         frame, by = pd.read_csv(folder / data["path"]), [data["by"]] if "by" in data else []
         frame = frame[frame["id"].isin([1, 156])] if name == "htw" else frame
         copies = pd.concat([frame.assign(copy=n) for n in range(10)], ignore_index=True)
-        units = [it for it in ("group", "school", "participant") if it in frame]
+        units = [it for it in ("person", "group", "school", "participant") if it in frame and it not in by][
+            :1
+        ]
         longer = copies.assign(
             **{it: copies[it].astype(str) + "-" + copies["copy"].astype(str) for it in units}
         )
@@ -144,7 +147,7 @@ try:
     title = (
         f"CPU seconds of `fit` in Python, at default settings but for a cap of {SECONDS} s (* unconverged)"
     )
-    table(title, ["model", "data", *(f"`{it}`" for it in registry().names("sampler"))], pairings())
+    table(title, ["model", "data", *(f"`{it}`" for it in SAMPLERS)], pairings())
     table("Commands, on the `line` example", ["", "seconds", "peak MB"], commands())
     header = ["example", "seconds", "peak MB", "10 x rows: time", "memory", "10 x fits: time", "memory"]
     table("Growth of `fit`, as ratios to the example itself", header, growth())

@@ -2,12 +2,15 @@
 
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 from measure import best, command, peer, table
 
 import anysampler
+
+warnings.simplefilter("ignore", anysampler.UntrustedFit)
 
 with tempfile.TemporaryDirectory() as scratch:
     command("init", "htw", scratch)
@@ -56,6 +59,11 @@ with tempfile.TemporaryDirectory() as scratch:
             *command("fit", config, "--out", out.with_name("one"), "--no-report", *sets),
         )
     )
+    sets = ["--sampler", "abc-smc", "--set", "sampler.simulations=25_000", "--workers", 2]
+    cost = command("fit", config, "--out", out.with_name("smc"), "--no-report", *sets)
+    pairs = zip(anysampler.load(out.with_name("smc")).fits, anysampler.load(out).fits, strict=True)
+    close = sum(it.tolerance <= rejection.tolerance for it, rejection in pairs)
+    rows.append((f"the same fits by `abc-smc`, with 23 million, of which {close} come as close", *cost))
     table("The whole study, on two cores", ["", "seconds", "peak MB of a process"], rows)
 
     shares = []
