@@ -37,7 +37,7 @@ def figures(study: Study) -> dict[str, Plot]:
         caption += "A group on the diagonal keeps its own rate. Groups with the same counts share a dot."
     if len(fits) > _MOST_FITS:
         caption += f" It shows the first {_MOST_FITS} of {len(fits):,} fits."
-    return {"shrinkage": Plot(caption, partial(_draw, fits[:_MOST_FITS], most), fits[:_MOST_FITS])}
+    return {"shrinkage": Plot(caption, partial(_draw, fits[:_MOST_FITS], most))}
 
 
 def _named(key: str, value: object) -> str:
