@@ -121,7 +121,8 @@ def test_an_effect_a_shared_parameter_and_overridden_priors(true_sd, wrong_guide
         effects={"level": "group"},
         shared=["noise"],
     )
-    outcome = sample(problem, Gibbs(), 1)
+    # A share of 5% takes more draws to measure than a mean does.
+    outcome = sample(problem, Gibbs(draws=400 if true_sd else 2000), 1)
     mean, effect, sd, noise = midpoints((-2, 3, 36), (-0.7, 2.3, 20), (0, 2.5, 60), (0.4, 2, 24))
     log_density = norm.logpdf(mean) + norm.logpdf(effect, 1, 0.3) + norm.logpdf(sd, 0, 0.5)
     log_density = log_density + norm.logpdf(np.log(noise), 0, 0.5) - np.log(noise)
