@@ -144,6 +144,7 @@ def large():
 
 try:
     best(lambda: [timed(*it) for it in (("exam", learner(4, 40), "smc"), ("ebm", cohort(20, 3), "gibbs"))], 1)
+    anysampler.run(EXAMPLES / "ebm_subtypes" / "config.toml", progress=False)  # These compile the kernels.
     title = (
         f"CPU seconds of `fit` in Python, at default settings but for a cap of {SECONDS} s (* unconverged)"
     )

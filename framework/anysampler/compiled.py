@@ -117,7 +117,7 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     """`numba.njit`, cached beside the source or in the user's cache folder, and dividing as numpy does."""
     if function is None:
         return partial(kernel, **flags)
-    package, _, inside = function.__module__.partition(".")
+    package, _, inside = function.__globals__["__name__"].partition(".")
     name = package if inside else Path(function.__code__.co_filename).name
     # Loading cached code imports the kernel's module, and a user's file cannot be imported by name.
     function.__module__ = __name__
