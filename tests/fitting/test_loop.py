@@ -48,6 +48,7 @@ def test_max_seconds_stops_a_slow_model():
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_saving_and_resuming_after_every_step_changes_nothing(name):
     sampler, saved, global_state = registry().find("sampler", name)(draws=50), None, np.random.get_state()[1]  # noqa: NPY002
+    sampler = sampler.replace(simulations=20_000) if name == "neural" else sampler
     problem, key = (People().problem, "level") if name in FOR_PEOPLE else (lambda: example("worms"), "q")
     while isinstance(outcome := advance(problem(), sampler, 7, saved, seconds=0), Checkpoint):
         saved = Checkpoint(**decode(*encode(vars(outcome))))

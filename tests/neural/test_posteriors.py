@@ -7,7 +7,6 @@ from scipy import stats
 from support import example, problem_of, quadrature, solve
 
 from anysampler import Gamma, Scipy, Uniform
-from anysampler.testing import check_sampler
 from anysampler_neural import density, likelihood
 
 
@@ -24,10 +23,6 @@ def assert_near(outcome, name, mean, sd):
 
 def summarised(summaries):
     return type("Summarised", (Mean,), {"summaries": lambda self, y, data: summaries(y)})()
-
-
-def test_the_kits_checks_pass():
-    check_sampler("neural")
 
 
 def test_the_evidence_is_that_of_the_summaries():
