@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -80,8 +81,12 @@ def test_a_sampler_of_populations_refuses_one_person(name, sampler):
         fit(name, registry().find("model", name)().example(), sampler=sampler)
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("name", MODELS)
+SLOW = {(name, "neural"): pytest.mark.slow for name in ("alm", "hybrid", "ebm")}
+
+
+@pytest.mark.parametrize(
+    ("name", "sampler"), [pytest.param(*it, marks=SLOW.get(it, ())) for it in product(MODELS, SAMPLERS)]
+)
 def test_pairing(name, sampler):
     whole, problem, prior, mean, sd, kurtosis, ess = answer(name)
     if documented(name, sampler) == "refused":
