@@ -81,6 +81,10 @@ def beside_stan(name):
     return name, ours, theirs, ours / theirs, stan["compiling"], gap
 
 
+def with_mean(rows):
+    return [*rows, ("geometric mean", *np.exp(np.log([it[1:] for it in rows]).mean(axis=0)))]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--against", nargs="*", default=[], metavar="FOLDER")
@@ -92,9 +96,8 @@ if __name__ == "__main__":
         sys.exit()
     if "CMDSTAN" in os.environ:
         rows = [beside_stan(it.__name__) for it in user_models.MODELS]
-        mean = np.exp(np.log([it[1:] for it in rows]).mean(axis=0))
         header = ["model", "our ESS a CPU second", "Stan's", "ratio", "its compiling", "gap of means, in sds"]
-        table("Beside Stan", header, [*rows, ("geometric mean", *mean)])
+        table("Beside Stan", header, with_mean(rows))
     checkouts = [Checkout(it) for it in (ROOT, *options.against)]
     header = [
         "model",
@@ -104,8 +107,7 @@ if __name__ == "__main__":
     ]
     for title, models in (("Default fits", user_models.MODELS), ("Held back", user_models.HELD_BACK)):
         rows = [row(checkouts, it.__name__) for it in models]
-        mean = np.exp(np.log([it[1:] for it in rows]).mean(axis=0))
-        table(f"{title} (* not always ok)", header, [*rows, ("geometric mean", *mean)])
+        table(f"{title} (* not always ok)", header, with_mean(rows))
     table(
         "Chains",
         header,

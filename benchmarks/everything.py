@@ -109,11 +109,9 @@ def growth():
         frame, by = pd.read_csv(folder / data["path"]), [data["by"]] if "by" in data else []
         frame = frame[frame["id"].isin([1, 156])] if name == "htw" else frame
         copies = pd.concat([frame.assign(copy=n) for n in range(10)], ignore_index=True)
-        units = [it for it in ("person", "group", "school", "participant") if it in frame and it not in by][
-            :1
-        ]
+        named = [it for it in ("person", "group", "school", "participant") if it in frame and it not in by]
         longer = copies.assign(
-            **{it: copies[it].astype(str) + "-" + copies["copy"].astype(str) for it in units}
+            **{it: copies[it].astype(str) + "-" + copies["copy"].astype(str) for it in named[:1]}
         )
         if name == "two_moons":
             longer = anysampler.simulate(folder / "config.toml", {"data.path": longer})[0]

@@ -129,11 +129,12 @@ class Ordinal(Biomarker):
     def misnamed(self, q: Array) -> str:
         """A sentence on the first level whose likeliest score, over these draws, is a better one."""
         chances = q.mean(axis=0).reshape(len(self.levels), -1)
-        for at in np.flatnonzero(chances.argmax(axis=1) < np.arange(len(chances)))[:1]:
-            return (
-                f"After the event {self.name}:{self.levels[at]:g}, only {chances[at, at:].sum():.0%} score "
-                f"that or worse, so it marks a rise in their share. Fix `{self.parameter}` to make it more."
-            )
+        for at, row in enumerate(chances):
+            if row.argmax() < at:
+                return (
+                    f"After the event {self.name}:{self.levels[at]:g}, only {row[at:].sum():.0%} score that "
+                    f"or worse, so it marks a rise in their share. Fix `{self.parameter}` to make it more."
+                )
         return ""
 
     def standardise(self, values: Array) -> Array:

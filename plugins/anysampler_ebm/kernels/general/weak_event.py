@@ -10,7 +10,7 @@ import math
 
 from anysampler import Array, Rng
 from anysampler_ebm.kernels.conditionals import conjugate
-from anysampler_ebm.kernels.general.state import Draw, Work, fill, move_event
+from anysampler_ebm.kernels.general.state import Draw, Work, fill, move_event, pick
 from anysampler_ebm.kernels.stages import log_chance
 from anysampler_ebm.kernels.state import gamma, inner, routine
 from anysampler_ebm.layout import AT_ZERO, ZSCORE, Free, Hyperparameters, Records
@@ -88,7 +88,7 @@ def try_jump(
         work.by_record[2],
     )
     for c in range(subtypes):
-        places[_NEW, c] = events - 1 if last else int(rng.random() * events)
+        places[_NEW, c] = events - 1 if last else pick(events, rng)
         for k in range(events):
             places[_OLD, c] = k if draw.sequence[c, k] == b else places[_OLD, c]
     count_stages(records, work, work.counts[:subtypes])
